@@ -1,0 +1,84 @@
+"""What the generator is told about a detector, apart from its network."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge_codegen.rendering import Sources
+
+
+@dataclass(frozen=True)
+class Adc:
+    """A converter whose signed counts span plus and minus `full_scale`, given for each channel."""
+
+    bits: int
+    full_scale: tuple[float, ...]
+
+    @property
+    def units_per_count(self) -> NDArray[np.float64]:
+        return np.array(self.full_scale) / 2 ** (self.bits - 1)
+
+    def counts(self, values: NDArray[np.floating]) -> NDArray[np.int16]:
+        """Convert `(frames,)` or `(frames, channels)` values, saturating at the rails."""
+        rail = 2 ** (self.bits - 1)
+        return np.clip(np.rint(values / self.units_per_count), -rail, rail - 1).astype(np.int16)
+
+
+class FrontEnd(Protocol):
+    """Turns samples into one row of int16 features a window.
+
+    `sources` holds `include/arcforge_front_end.h`, which declares `arcforge_front_end_t`,
+    `arcforge_front_end_scratch_t` and the functions `arcforge_front_end_init`, `_push`, `_ready` and
+    `_extract`, as `templates/detector/src/arcforge.c` calls them.
+    """
+
+    @property
+    def rate_hz(self) -> int: ...
+
+    @property
+    def channels(self) -> int: ...
+
+    @property
+    def window_frames(self) -> int:
+        """Frames from one verdict to the next."""
+
+    @property
+    def feature_names(self) -> tuple[str, ...]: ...
+
+    def sources(self) -> Sources: ...
+
+
+@dataclass(frozen=True)
+class InputScaling:
+    """A feature becomes the int8 `(feature - offset) * gain / 2**16`, rounded and saturated."""
+
+    offsets: tuple[int, ...]
+    gains: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TripRule:
+    """Trips once the weights of the arc verdicts among the last `span_windows` add up to a whole.
+
+    A window is an arc if its arc score exceeds its normal score by `margin` or more. Each of `steps`
+    is (RMS current in counts, arc verdicts that trip), in rising order from a current of 0.
+    """
+
+    margin: int
+    span_windows: int
+    steps: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Detector:
+    """An arc detector has a `trip` rule and the classes normal and arc. A classifier has no rule."""
+
+    front_end: FrontEnd
+    adc: Adc
+    classes: tuple[str, ...]
+    history: int
+    """Rows of features that the network sees, oldest first."""
+    scaling: InputScaling
+    trip: TripRule | None

@@ -1,0 +1,6 @@
+class CodegenError(ValueError):
+    """A model, setting or missing tool stops generation; the message names it and the cause."""
+
+
+class BuildFailed(RuntimeError):
+    """A compiler rejected the sources, or the result does not fit."""

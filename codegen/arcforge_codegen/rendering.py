@@ -1,0 +1,55 @@
+"""The Jinja environment behind every generated file."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+Sources = dict[str, str]
+"""Generated files: text by path, relative and with forward slashes."""
+
+
+def c_array(values: Iterable[Any], indent: int = 4) -> str:
+    """The integers of an array initialiser, wrapped and indented."""
+    margin = " " * indent
+    text = ", ".join(str(int(value)) for value in values)
+    return textwrap.fill(text, 110, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+
+
+def c_string(text: str) -> str:
+    """A C string literal that is safe in code and in comments: all but plain characters are escaped."""
+    plain = (
+        chr(b) if b < 128 and (chr(b).isalnum() or chr(b) in " _-.,:()+") else f"\\{b:03o}"
+        for b in text.encode()
+    )
+    return f'"{"".join(plain)}"'
+
+
+_environment = Environment(
+    loader=PackageLoader("arcforge_codegen"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_environment.filters.update(c_array=c_array, c_string=c_string)
+
+
+def render(template: str, **values: Any) -> str:
+    """Render `templates/<template>`."""
+    return _environment.get_template(template).render(values)
+
+
+def render_folder(folder: str, **values: Any) -> Sources:
+    """Every file under `templates/<folder>`, by its path there: `.j2` files rendered, the rest as they are."""
+    assert _environment.loader is not None
+    return {
+        name.removeprefix(f"{folder}/").removesuffix(".j2"): (
+            render(name, **values)
+            if name.endswith(".j2")
+            else _environment.loader.get_source(_environment, name)[0]
+        )
+        for name in _environment.list_templates()
+        if name.startswith(f"{folder}/")
+    }

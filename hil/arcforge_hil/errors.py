@@ -1,0 +1,2 @@
+class DeviceError(RuntimeError):
+    """A target cannot be reached or used; the message names it and the cause."""

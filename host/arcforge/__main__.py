@@ -1,0 +1,3 @@
+from arcforge.cli.app import main
+
+main()

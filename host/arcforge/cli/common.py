@@ -1,0 +1,22 @@
+"""Arguments and output that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+out = Console(markup=False, highlight=False, soft_wrap=True)
+
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The project folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+Channel = Annotated[str | None, typer.Option(help="The channel to read, where a file has several.")]
+Scale = Annotated[float, typer.Option(help="Samples times this are amperes.")]
+Rate = Annotated[float | None, typer.Option(metavar="HZ", help="The sample rate, if the file has none.")]
+Target = Annotated[str, typer.Option(help="host, qemu, a serial port or a pyserial URL.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
