@@ -1,0 +1,64 @@
+"""The `[board]` table of arcforge.toml."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+if TYPE_CHECKING:
+    from arcforge_codegen.firmware import Board
+
+
+class BoardSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(default="olimex-h405", description="olimex-h405 (STM32F405) or nucleo-f446re.")
+    sense_pins: tuple[str, ...] = Field(
+        default=("PA1", "PA4", "PB0", "PC1", "PC0", "PC2", "PC3", "PB1"),
+        description="ADC inputs, in channel order. Those beyond the detector's channels stay free.",
+    )
+    zero_count: int = Field(
+        default=2048, ge=1024, le=3072, description="What the 12-bit ADC reads when no current flows."
+    )
+    trip_pin: str = Field(default="PB5", description="High turns the driver on. Fit a pull-down resistor.")
+    trip_output: Literal["hold", "pulse", "release"] = Field(
+        default="hold",
+        description="On a trip: hold (high from then on), pulse (a solenoid), release (high until then).",
+    )
+    trip_pulse_ms: int = Field(default=50, ge=5, le=1000, description="The length of a pulse.")
+    led_pin: str = Field(default="", description="An LED that lights when high. Empty for the board's own.")
+    button_pin: str = Field(default="", description="A test button to ground. Empty for the board's own.")
+    test_winding_pin: str = Field(
+        default="", description="Drives a test winding, to find an open sensor. Empty if there is none."
+    )
+    self_test_period_s: int = Field(
+        default=60, ge=1, le=86_400, description="From the end of one self-test to the start of the next."
+    )
+    buffer_samples: int = Field(
+        default=8192, ge=1024, le=32_768, description="The ADC's DMA buffer: a power of two."
+    )
+    baud: int = Field(default=921_600, ge=9600, description="The serial port's speed.")
+    probe: str = Field(
+        default="stlink",
+        pattern=r"^[a-z0-9][a-z0-9_/-]*$",
+        description="The debug probe for `arcforge flash`, as OpenOCD names it: stlink, jlink, cmsis-dap.",
+    )
+
+    @model_validator(mode="after")
+    def _can_be_wired(self) -> Self:
+        self.description()
+        return self
+
+    def description(self) -> "Board":
+        from arcforge_codegen.firmware import Board, Hardware
+
+        hardware = Hardware.named(self.name)
+        if self.led_pin:
+            hardware = replace(hardware, led_pin=self.led_pin, led_active_high=True)
+        if self.button_pin:
+            hardware = replace(hardware, button_pin=self.button_pin, button_active_high=False)
+        return Board(
+            hardware=hardware,
+            test_winding_pin=self.test_winding_pin or None,
+            **self.model_dump(exclude={"name", "led_pin", "button_pin", "test_winding_pin", "probe"}),
+        )
