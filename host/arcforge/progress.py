@@ -5,7 +5,6 @@ from time import monotonic
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -17,20 +16,25 @@ _LOG_INTERVAL_S = 10.0
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """Yield `items`. Once they have taken a second, show a bar, or in a log a line now and then."""
-    bar = Progress(console=console, transient=True, redirect_stdout=False)
-    task = bar.add_task(description.replace("[", r"\["), total=total)
     show_at = monotonic() + _QUIET_S
+    # Built only when due: most calls end sooner than a bar could be set up.
+    bar = None
     try:
         for done, item in enumerate(items, 1):
             yield item
-            bar.advance(task)
-            if done == total or monotonic() < show_at:
+            if bar is not None:
+                bar.advance(bar.task_ids[0])
+            elif done == total or monotonic() < show_at:
                 continue
-            if console.is_terminal:
+            elif console.is_terminal:
+                from rich.progress import Progress
+
+                bar = Progress(console=console, transient=True, redirect_stdout=False)
+                bar.add_task(description.replace("[", r"\["), total=total, completed=done)
                 bar.start()
             else:
                 console.print(f"  {description}: {done}/{total}")
                 show_at = monotonic() + _LOG_INTERVAL_S
     finally:
-        if bar.live.is_started:
+        if bar is not None:
             bar.stop()
