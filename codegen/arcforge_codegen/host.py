@@ -1,0 +1,106 @@
+"""The device's own C, compiled for this computer and called from Python.
+
+The calls release the interpreter lock and share no state, so threads can run them side by side.
+"""
+
+import ctypes
+import platform
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge_codegen.compilers import WARNINGS, host_compiler, run_tool, unpack
+from arcforge_codegen.description import FrontEnd
+from arcforge_codegen.library import Library
+from arcforge_codegen.rendering import Sources, render
+
+
+def compile_for_host(sources: Sources) -> ctypes.CDLL:
+    """Compile and load `sources`. Nothing is kept, so the code may suit this very processor."""
+    tuning = ["-march=native"] if platform.machine() == "x86_64" else []
+    with tempfile.TemporaryDirectory(prefix="arcforge-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        flags = [*WARNINGS, "-O3", *tuning, "-shared", "-fPIC", "-Iinclude"]
+        run_tool([host_compiler(), *flags, *unpack(sources, folder), "-o", "library.so"], folder)
+        return ctypes.CDLL(str(folder / "library.so"))
+
+
+def _call(function: Any, *arguments: NDArray[Any] | int) -> int:
+    function.restype = ctypes.c_size_t
+    return function(*(ctypes.c_size_t(a) if isinstance(a, int) else a.ctypes for a in arguments))
+
+
+def _frames(counts: NDArray[np.int16], front_end: FrontEnd) -> NDArray[np.int16]:
+    frames = np.ascontiguousarray(counts.astype(np.int16, casting="safe", copy=False))
+    if frames.size != len(frames) * front_end.channels:
+        raise ValueError(f"expected {front_end.channels} channels, not an array of shape {frames.shape}")
+    return frames
+
+
+class HostFrontEnd:
+    """The front end alone: what training computes its features with."""
+
+    def __init__(self, front_end: FrontEnd) -> None:
+        self.front_end = front_end
+        shim = {"shim.c": render("host/front_end_shim.c.j2", front_end=front_end)}
+        self._code = compile_for_host(front_end.sources() | shim)
+
+    def features(self, counts: NDArray[np.int16]) -> NDArray[np.int16]:
+        """A row for each whole window of `counts`, from a fresh state."""
+        frames = _frames(counts, self.front_end)
+        shape = (len(frames) // self.front_end.window_frames, len(self.front_end.feature_names))
+        rows = np.empty(shape, np.int16)
+        return rows[: _call(self._code.shim_run, frames, len(frames), rows)]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A row for each window."""
+
+    features: NDArray[np.int16]
+    scores: NDArray[np.int8]
+    labels: NDArray[np.uint8]
+    tripped: NDArray[np.bool_]
+
+
+class HostDetector:
+    """The whole detector."""
+
+    def __init__(self, library: Library) -> None:
+        self.detector = detector = library.detector
+        self._code = compile_for_host(library.sources | {"shim.c": render("host/detector_shim.c")})
+        fields = [
+            ("features", np.int16, (len(detector.front_end.feature_names),)),
+            ("scores", np.int8, (len(detector.classes),)),
+            ("labels", np.uint8),
+            ("tripped", np.bool_),
+        ]
+        self._verdict = np.dtype(fields, align=True)
+
+    def stream(self, blocks: Iterable[NDArray[np.int16]]) -> Iterator[Verdicts]:
+        """From a fresh state, the verdicts of the windows that each block completes."""
+        state = np.empty(_call(self._code.shim_state_bytes) // 8 + 1, np.int64)
+        _call(self._code.arcforge_init, state)
+        for block in blocks:
+            frames = _frames(block, self.detector.front_end)
+            rows = np.empty(len(frames) // self.detector.front_end.window_frames + 1, self._verdict)
+            rows = rows[: _call(self._code.shim_feed, state, frames, len(frames), rows)]
+            yield Verdicts(rows["features"], rows["scores"], rows["labels"], rows["tripped"])
+
+    def run(self, counts: NDArray[np.int16]) -> Verdicts:
+        """The verdicts of one recording, from a fresh state."""
+        return next(self.stream([counts]))
+
+    def score(self, inputs: NDArray[np.int8]) -> NDArray[np.int8]:
+        """The network alone, on `(count, history, features)` inputs."""
+        expected = (self.detector.history, len(self.detector.front_end.feature_names))
+        if inputs.dtype != np.int8 or inputs.shape[1:] != expected:
+            raise ValueError(f"expected int8 inputs of shape {expected}, not {inputs.dtype} {inputs.shape[1:]}")
+        scores = np.empty((len(inputs), len(self.detector.classes)), np.int8)
+        _call(self._code.shim_score, np.ascontiguousarray(inputs), len(inputs), scores)
+        return scores

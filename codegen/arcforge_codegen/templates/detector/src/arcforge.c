@@ -1,0 +1,93 @@
+#include "arcforge.h"
+
+#include <string.h>
+
+#include "arcforge_constants.h"
+
+#define NEWEST_ROW ((ARCFORGE_HISTORY - 1) * ARCFORGE_FEATURES)
+
+void arcforge_init(arcforge_t *self)
+{
+    memset(self, 0, sizeof *self);
+    arcforge_front_end_init(&self->front_end);
+}
+
+size_t arcforge_push(arcforge_t *self, const int16_t *samples, size_t frames)
+{
+    return arcforge_front_end_push(&self->front_end, samples, frames);
+}
+
+bool arcforge_window_ready(const arcforge_t *self)
+{
+    return arcforge_front_end_ready(&self->front_end);
+}
+
+static void scale_features(const int16_t *features, int8_t *row)
+{
+    for (size_t f = 0; f < ARCFORGE_FEATURES; f++) {
+        const int64_t scaled = ((int64_t)(features[f] - feature_offsets[f]) * feature_gains_q16[f] + 32768) >> 16;
+        row[f] = (int8_t)(scaled < INT8_MIN ? INT8_MIN : (scaled > INT8_MAX ? INT8_MAX : scaled));
+    }
+}
+
+const int8_t *arcforge_extract(arcforge_t *self)
+{
+    if (!arcforge_window_ready(self)) {
+        return self->input;
+    }
+    arcforge_front_end_extract(&self->front_end, &self->scratch.front_end, self->verdict.features);
+#if ARCFORGE_HISTORY > 1
+    /* Rows from before the start stay zero, as they were in training. */
+    memmove(self->input, self->input + ARCFORGE_FEATURES, NEWEST_ROW);
+#endif
+    scale_features(self->verdict.features, self->input + NEWEST_ROW);
+    return self->input;
+}
+
+const arcforge_verdict_t *arcforge_classify(arcforge_t *self)
+{
+    int8_t scores[ARCFORGE_CLASSES];
+    arcforge_network_run(self->input, scores, &self->scratch.network);
+    return arcforge_decide(self, scores);
+}
+
+#if ARCFORGE_TRIPS
+static uint8_t choose_label(const int8_t *scores)
+{
+    return scores[1] - scores[0] >= ARC_MARGIN ? 1 : 0;
+}
+
+/* The larger the current, the fewer arc verdicts trip. */
+static void count_towards_trip(arcforge_t *self)
+{
+    uint16_t weight = 0;
+    for (size_t step = 0; self->verdict.label == 1 && step < sizeof trip_steps / sizeof trip_steps[0]; step++) {
+        if (self->verdict.features[ARCFORGE_FEATURE_LEVEL] >= trip_steps[step].level) {
+            weight = trip_steps[step].weight;
+        }
+    }
+    self->trip_total = self->trip_total - self->trip_weights[self->trip_slot] + weight;
+    self->trip_weights[self->trip_slot] = weight;
+    self->trip_slot = (uint16_t)((self->trip_slot + 1U) % ARCFORGE_TRIP_SPAN);
+    self->verdict.tripped = self->verdict.tripped || self->trip_total >= TRIP_THRESHOLD;
+}
+#else
+static uint8_t choose_label(const int8_t *scores)
+{
+    uint8_t best = 0;
+    for (uint8_t label = 1; label < ARCFORGE_CLASSES; label++) {
+        best = scores[label] > scores[best] ? label : best;
+    }
+    return best;
+}
+#endif
+
+const arcforge_verdict_t *arcforge_decide(arcforge_t *self, const int8_t *scores)
+{
+    memmove(self->verdict.scores, scores, sizeof self->verdict.scores);
+    self->verdict.label = choose_label(scores);
+#if ARCFORGE_TRIPS
+    count_towards_trip(self);
+#endif
+    return &self->verdict;
+}

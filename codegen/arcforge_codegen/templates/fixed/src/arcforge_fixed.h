@@ -1,0 +1,40 @@
+/* Integer arithmetic that the front ends share. "Qn" means that the value is scaled by 2^n. */
+#ifndef ARCFORGE_FIXED_H
+#define ARCFORGE_FIXED_H
+
+#include <stdint.h>
+
+#if (-1 >> 1) != -1
+#error "arcforge needs an arithmetic right shift"
+#endif
+
+static inline int32_t fixed_clamp(int32_t value, int32_t low, int32_t high)
+{
+    return value < low ? low : (value > high ? high : value);
+}
+
+/* `value` must not be INT32_MIN. */
+static inline int32_t fixed_abs(int32_t value)
+{
+    return value < 0 ? -value : value;
+}
+
+static inline uint64_t fixed_square(int32_t value)
+{
+    return (uint64_t)((int64_t)value * value);
+}
+
+/* The position of the highest set bit, from 1; 0 for 0. */
+int32_t arcforge_bit_length(uint64_t value);
+
+/* log2(value) in Q8, within one step. 0 counts as 1. */
+int32_t arcforge_log2_q8(uint64_t value);
+
+/* The square root, to 15 significant bits. */
+uint32_t arcforge_sqrt(uint64_t value);
+
+/* numerator / denominator, to 15 significant bits of the denominator, and at most 65535.
+ * 0 if the denominator is 0. */
+uint32_t arcforge_quotient(uint64_t numerator, uint64_t denominator);
+
+#endif
