@@ -1,0 +1,109 @@
+"""What a network computes, free of the file format.
+
+Activations are *levels*: the int8 value plus 128. A level indexes a table as it is, and one instruction
+saturates to it. Tensors are rows of channels, one row for each position.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from arcforge_codegen.network.fixed_point import Multiplier
+
+LEVEL_OFFSET = 128
+LEVELS = np.arange(256)
+# Pads a pool whose windows leave the padding out.
+ABSENT = -1
+
+
+@dataclass(frozen=True)
+class Window:
+    """`size` rows that move by `stride` over an input of `length` rows, padded with `fill`."""
+
+    length: int
+    channels: int
+    size: int = 1
+    stride: int = 1
+    before: int = 0
+    after: int = 0
+    fill: int = ABSENT
+
+    @property
+    def positions(self) -> int:
+        return (self.before + self.length + self.after - self.size) // self.stride + 1
+
+    @property
+    def is_padded(self) -> bool:
+        return self.before + self.after > 0
+
+
+@dataclass(frozen=True)
+class Rescale:
+    """From a sum of levels to a level: add the bias, multiply, add `zero`, and clamp to `low` and `high`."""
+
+    biases: list[int]
+    multipliers: list[Multiplier]
+    largest_sum: int
+    zero: int
+    low: int = 0
+    high: int = 255
+
+    @property
+    def is_narrowing(self) -> bool:
+        """Every multiplier is below a half and every sum can be doubled, which allows the short form."""
+        return self.largest_sum < 2**30 and all(m.exponent < 0 for m in self.multipliers)
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A dense layer too. `weights` is (filters, size, channels), with one channel when depthwise."""
+
+    name: str
+    window: Window
+    weights: np.ndarray
+    rescale: Rescale
+    depthwise: bool = False
+
+    @property
+    def filters(self) -> int:
+        return len(self.weights)
+
+    @property
+    def taps(self) -> int:
+        return self.weights[0].size
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A `mean` has a `rescale` of its own; the other kinds keep their input's quantisation."""
+
+    name: str
+    window: Window
+    kind: Literal["max", "average", "mean"]
+    rescale: Rescale | None = None
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Any function of one level."""
+
+    name: str
+    window: Window
+    table: np.ndarray
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """Over the channels of each row."""
+
+    name: str
+    window: Window
+    exponentials: list[int]
+
+
+Layer = Convolution | Pool | Lookup | Softmax
+
+
+def output_channels(layer: Layer) -> int:
+    return layer.filters if isinstance(layer, Convolution) else layer.window.channels

@@ -1,0 +1,76 @@
+"""A network that has been read and checked, and its C sources."""
+
+import numpy as np
+
+from arcforge_codegen.errors import CodegenError
+from arcforge_codegen.network import interpreter
+from arcforge_codegen.network.blocks import stored_taps
+from arcforge_codegen.network.flatbuffer import DAMAGE, Graph, read_graph
+from arcforge_codegen.network.fusion import fuse
+from arcforge_codegen.network.layers import Convolution, Layer
+from arcforge_codegen.network.operators import read_layers
+from arcforge_codegen.network.schedule import plan
+from arcforge_codegen.rendering import Sources, render_folder
+
+
+class Network:
+    """Made by `read_network`. A stored value q stands for `scale * (q - zero_point)`."""
+
+    def __init__(self, model: bytes, graph: Graph, layers: list[Layer]) -> None:
+        self.model = model
+        self.layers = layers
+        self.inputs = graph.input.size
+        self.outputs = graph.output.size
+        self.input_shape = graph.input.shape
+        self.input_scale = graph.input.scale
+        self.input_zero_point = graph.input.zero_point
+        self.output_scale = graph.output.scale
+        self.output_zero_point = graph.output.zero_point
+        self.operators = sorted({operator.name for operator in graph.operators})
+        self.arena_bytes = interpreter.arena_bytes(graph)
+        self._steps = fuse(layers)
+        self._schedule = plan(self._steps, self.inputs)
+
+    @property
+    def multiply_accumulates(self) -> int:
+        return sum(
+            layer.weights.size * layer.window.positions
+            for layer in self.layers
+            if isinstance(layer, Convolution)
+        )
+
+    @property
+    def step_names(self) -> list[str]:
+        """One for each ARCFORGE_PROFILE_MARK() of an inference: the layers that ran since the last."""
+        return [stage.name for stage in self._schedule.stages]
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The size of `arcforge_network_scratch_t`."""
+        return 2 * self._schedule.scratch_levels
+
+    def sources(self) -> Sources:
+        return render_folder(
+            "network/library",
+            network=self,
+            steps=self._steps,
+            schedule=self._schedule,
+            resolver_methods=[interpreter.resolver_method(name) for name in self.operators],
+            weight_rows=_weight_rows,
+        )
+
+
+def read_network(model: bytes) -> Network:
+    """Reads an int8 `.tflite`. Raises CodegenError, naming the cause, for one that cannot become C."""
+    try:
+        graph = read_graph(model)
+        return Network(model, graph, read_layers(graph))
+    except CodegenError:
+        raise
+    except DAMAGE as error:
+        raise CodegenError(f"the .tflite file is corrupt: {error}") from error
+
+
+def _weight_rows(layer: Convolution) -> np.ndarray:
+    rows = layer.weights.reshape(layer.filters, -1)
+    return np.pad(rows, ((0, 0), (0, stored_taps(layer) - layer.taps)))

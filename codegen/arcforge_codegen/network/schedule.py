@@ -1,0 +1,208 @@
+"""Orders the calls of one inference and lays out their buffers.
+
+Buffer 0 is the caller's input, buffer i + 1 feeds step i, and the last one holds the result. A small buffer
+holds its whole tensor. A large one holds a moving window of it: the steps on either side then form one
+stage, which runs tile by tile and carries the overlap forward, so that no row is computed twice.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+from arcforge_codegen.network.blocks import QUAD, Block, choose_block
+from arcforge_codegen.network.fusion import Step
+from arcforge_codegen.network.layers import LEVELS, Lookup, Window
+
+# In levels, of two bytes each.
+LARGEST_WHOLE_BUFFER = 1536
+WINDOWS_OF_A_STAGE = 1024
+# Tiles are multiples of this many positions, which fill the best block.
+TILE_POSITIONS = 6
+
+WIDEN, CARRY, FILL = "widen", "carry", "fill"
+
+
+@dataclass(frozen=True)
+class Address:
+    """`start + offset` levels into a buffer, and `per_tile` further with each repeat of the tile."""
+
+    buffer: int
+    offset: int = 0
+    per_tile: int = 0
+    start: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    """`count` is rows for a step and levels for the rest. FILL's source is a level."""
+
+    function: str
+    source: Address | int
+    target: Address
+    count: int
+
+
+@dataclass(frozen=True)
+class Tile:
+    calls: list[Call]
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    tiles: list[Tile]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    stages: list[Stage]
+    blocks: list[Block | None]
+    origins: dict[int, int]
+    """Where each buffer starts in the scratch memory, in levels."""
+    scratch_levels: int
+
+
+def plan(steps: list[Step], inputs: int) -> Schedule:
+    # Widening the input is planned as a step like any other: step i reads buffer i and writes buffer i + 1.
+    chain = [Step(Lookup(WIDEN, Window(inputs, 1), LEVELS), ()), *steps]
+    cuts = [index for index in range(2, len(chain)) if not _is_streamed(chain[index - 1], chain[index])]
+    spans = [range(first, end) for first, end in pairwise([0, *cuts, len(chain)])]
+    stages = [
+        Stage(
+            " + ".join(name for index in span for name in chain[index].names) or "copy",
+            [Tile(calls, len(list(run))) for calls, run in groupby(_Tiler(chain, span).tiles())],
+        )
+        for span in spans
+    ]
+    calls = [(call, tile.repeats) for stage in stages for tile in stage.tiles for call in tile.calls]
+    blocks = [
+        choose_block(
+            step, [c.count for c, repeats in calls if c.function == _function(i) for _ in range(repeats)]
+        )
+        for i, step in enumerate(chain)
+    ]
+    origins, levels = _lay_out(spans, _buffer_sizes(chain, blocks, calls))
+    return Schedule(stages, blocks[1:], origins, levels)
+
+
+def _function(index: int) -> str:
+    return f"step_{index}" if index else WIDEN
+
+
+def _is_streamed(producer: Step, consumer: Step) -> bool:
+    """Tiles repeat only if the consumer moves by whole rows of the producer."""
+    is_large = producer.rows * producer.width > LARGEST_WHOLE_BUFFER
+    return is_large and consumer.rows > 1 and consumer.advance % producer.width == 0
+
+
+def _margin(step: Step) -> int:
+    return step.layer.window.before * step.layer.window.channels
+
+
+class _Tiler:
+    """Plays one stage through, and notes the calls of each tile."""
+
+    def __init__(self, chain: list[Step], span: range) -> None:
+        self.chain, self.span = chain, span
+        self.rows_done = dict.fromkeys(span, 0)
+        # The part of each step's padded input that its window holds.
+        self.held_from = dict.fromkeys(span, 0)
+        self.held_to = dict.fromkeys(span, 0)
+
+    def tiles(self) -> Iterator[list[Call]]:
+        last = self.span[-1]
+        step, size = self.chain[last], self._tile_rows()
+        yield list(self._pad_whole_input())
+        for row in range(0, step.rows, size):
+            rows = min(size, step.rows - row)
+            margin = _margin(self.chain[last + 1]) if last + 1 < len(self.chain) else 0
+            yield list(
+                self._produce(last, rows, Address(last + 1, margin, rows * step.width, row * step.width))
+            )
+
+    def _tile_rows(self) -> int:
+        step = self.chain[self.span[-1]]
+        if all(self.chain[i].reach(self.chain[i].rows) <= LARGEST_WHOLE_BUFFER for i in self.span[1:]):
+            return step.rows
+        unit = rows = max(TILE_POSITIONS // step.pool_size, 1)
+        while rows < step.rows and self._window_levels(rows + unit) <= WINDOWS_OF_A_STAGE:
+            rows += unit
+        return rows
+
+    def _window_levels(self, rows: int) -> int:
+        total = 0
+        for index in reversed(self.span[1:]):
+            levels = self.chain[index].reach(rows)
+            total += levels
+            rows = math.ceil(levels / self.chain[index - 1].width)
+        return total
+
+    def _pad_whole_input(self) -> Iterator[Call]:
+        index = self.span[0]
+        window = self.chain[index].layer.window
+        for row, rows in ((0, window.before), (window.before + window.length, window.after)):
+            if rows:
+                yield Call(FILL, window.fill, Address(index, row * window.channels), rows * window.channels)
+
+    def _produce(self, index: int, rows: int, target: Address) -> Iterator[Call]:
+        step, done = self.chain[index], self.rows_done[index]
+        if index == self.span[0]:
+            source = Address(index, 0, rows * step.advance, done * step.advance)
+        else:
+            source = Address(index)
+            # A stride longer than the window skips input, which is still produced to keep the rows in step.
+            skipped_to = (done + rows) * step.advance if done + rows < step.rows else 0
+            yield from self._move_window(index, done * step.advance, max(step.reach(done + rows), skipped_to))
+        self.rows_done[index] += rows
+        yield Call(_function(index), source, target, rows)
+
+    def _move_window(self, index: int, start: int, end: int) -> Iterator[Call]:
+        """Makes buffer `index` hold its padded tensor from `start` to at least `end`."""
+        producer, fill = self.chain[index - 1], self.chain[index].layer.window.fill
+        held_to = self.held_to[index]
+        if held_to > start:
+            yield Call(CARRY, Address(index, start - self.held_from[index]), Address(index), held_to - start)
+        if held_to == 0 and (held_to := _margin(self.chain[index])):
+            yield Call(FILL, fill, Address(index), held_to)
+        rows = min(math.ceil((end - held_to) / producer.width), producer.rows - self.rows_done[index - 1])
+        if rows > 0:
+            yield from self._produce(index - 1, rows, Address(index, held_to - start))
+            held_to += rows * producer.width
+        if held_to < end:
+            yield Call(FILL, fill, Address(index, held_to - start), end - held_to)
+        self.held_from[index], self.held_to[index] = start, max(held_to, end)
+
+
+def _buffer_sizes(chain: list[Step], blocks: list[Block | None], calls: list[tuple[Call, int]]) -> list[int]:
+    """The levels that calls touch in each buffer, with the rows and taps by which a DSP block overruns."""
+    sizes = [0] * (len(chain) + 1)
+    kernels = {_function(index): kernel for index, kernel in enumerate(zip(chain, blocks, strict=True))}
+    for call, repeats in calls:
+        read = written = call.count
+        if call.function in kernels:
+            step, block = kernels[call.function]
+            unit = block.positions // step.pool_size if block else 1
+            rows = math.ceil(call.count / unit) * unit
+            read, written = step.reach(rows) + (QUAD - 1 if block else 0), rows * step.width
+        for address, levels in ((call.source, read), (call.target, written)):
+            if isinstance(address, Address):
+                end = address.start + address.offset + (repeats - 1) * address.per_tile + levels
+                # Even sizes keep every buffer on a word boundary.
+                sizes[address.buffer] = max(sizes[address.buffer], end + end % 2)
+    return sizes
+
+
+def _lay_out(spans: list[range], sizes: list[int]) -> tuple[dict[int, int], int]:
+    """A stage reads at one end of the scratch memory and writes at the other, with its windows between."""
+    sizes = [0, *sizes[1:]]
+    total = max(sum(sizes[span.start : span.stop + 1]) for span in spans)
+    origins = {}
+    for number, span in enumerate(spans):
+        used = sizes[span.start]
+        for index in span[1:]:
+            origins[index] = total - used - sizes[index] if number % 2 else used
+            used += sizes[index]
+        origins[span.stop] = 0 if number % 2 else total - sizes[span.stop]
+    return origins, total

@@ -1,0 +1,97 @@
+/* The Cortex-M DSP instructions that the network uses. Private to arcforge_network.c.
+ *
+ * A block of sums fills the registers. The statements are volatile so that the compiler keeps their order:
+ * left free, it hoists the loads and spills the sums. */
+#ifndef ARCFORGE_NETWORK_DSP_H
+#define ARCFORGE_NETWORK_DSP_H
+
+#include <stdint.h>
+
+/* Four 16-bit values, two to a register. */
+typedef struct {
+    uint32_t first;
+    uint32_t second;
+} quad_t;
+
+/* Stores four weights in the order in which SXTB16 takes them out. */
+#define TAPS(a, b, c, d) a, c, b, d
+
+/* LOAD_ALIGNED does not tell the compiler what it reads, so this goes before and after its uses. */
+#define MEMORY_BARRIER() __asm__ volatile("" ::: "memory")
+
+/* Four levels from a word boundary. `offset` is a constant, even and at most 510. */
+#define LOAD_ALIGNED(quad, levels, offset) \
+    __asm__ volatile("ldrd %0, %1, [%2, %3]" \
+                     : "=r"((quad).first), "=r"((quad).second) \
+                     : "r"(levels), "i"(2 * (offset)))
+
+/* Hides a pointer's value, or the compiler keeps one more pointer for each offset from it. */
+#define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer))
+
+INLINE uint32_t load_word(const void *address)
+{
+    uint32_t word;
+    __builtin_memcpy(&word, address, sizeof word);
+    return word;
+}
+
+INLINE quad_t load_levels(const int16_t *levels)
+{
+    const quad_t quad = {load_word(levels), load_word(levels + 2)};
+    return quad;
+}
+
+INLINE quad_t load_weights(const int8_t *weights)
+{
+    const uint32_t word = load_word(weights);
+    quad_t quad;
+    __asm__("sxtb16 %0, %1" : "=r"(quad.first) : "r"(word));
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(quad.second) : "r"(word));
+    return quad;
+}
+
+/* `sum` plus the products of the first two values. */
+INLINE int32_t add_two(int32_t sum, quad_t x, quad_t w)
+{
+    int32_t result;
+    __asm__ volatile("smlad %0, %1, %2, %3" : "=r"(result) : "r"(x.first), "r"(w.first), "r"(sum));
+    return result;
+}
+
+/* `sum` plus the products of all four. */
+INLINE int32_t add_four(int32_t sum, quad_t x, quad_t w)
+{
+    int32_t result = add_two(sum, x, w);
+    __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(result) : "r"(x.second), "r"(w.second));
+    return result;
+}
+
+/* addend + a * b / 2^32, with halves rounded up. */
+INLINE int32_t add_high_product(int32_t addend, int32_t a, int32_t b)
+{
+    int32_t result;
+    __asm__("smmlar %0, %1, %2, %3" : "=r"(result) : "r"(a), "r"(b), "r"(addend));
+    return result;
+}
+
+INLINE int32_t saturate(int32_t value)
+{
+    int32_t level;
+    __asm__("usat %0, #8, %1" : "=r"(level) : "r"(value));
+    return level;
+}
+
+/* Four int8 values as levels. */
+INLINE void widen_four(const int8_t *values, int16_t *levels)
+{
+    const uint32_t word = load_word(values);
+    uint32_t even, odd, first, second;
+    __asm__("sxtab16 %0, %1, %2" : "=r"(even) : "r"(0x00800080u), "r"(word));
+    __asm__("sxtab16 %0, %1, %2, ror #8" : "=r"(odd) : "r"(0x00800080u), "r"(word));
+    __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(first) : "r"(even), "r"(odd));
+    __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(second) : "r"(odd), "r"(even));
+    __builtin_memcpy(levels, &first, sizeof first);
+    __builtin_memcpy(levels + 2, &second, sizeof second);
+}
+
+#endif

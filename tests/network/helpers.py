@@ -1,0 +1,162 @@
+"""Runs a network three ways: in TFLite-Micro, as C on the host, and as Cortex-M code in an emulator."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from arcforge_codegen.network import Network
+
+WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-O2"]
+CORTEX_M0 = ["-mcpu=cortex-m0plus", "-mthumb", "-O2"]
+# A move that does nothing and that no compiler emits.
+MARKED, MARK_OPCODE = ['-DARCFORGE_PROFILE_MARK()=__asm__ volatile("mov r9, r9")'], 0x46C9
+HOST_MAIN = Path(__file__).with_name("host_main.c")
+
+
+def random_inputs(network: Network, count: int, seed: int = 0) -> np.ndarray:
+    """Noise from faint to saturating, after the three flat extremes."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(count, network.inputs)) * 2 ** rng.uniform(1, 8, (count, 1))
+    values[:3] = np.array([[-128], [127], [0]])[:count]
+    return values.round().clip(-128, 127).astype(np.int8)
+
+
+def interpret(model: bytes, inputs: np.ndarray, arena_bytes: int = 2**20) -> np.ndarray:
+    runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
+    interpreter = runtime.Interpreter.from_bytes(model, arena_size=arena_bytes)
+    shape = interpreter.get_input_details(0)["shape"]
+    outputs = []
+    for values in inputs:
+        interpreter.set_input(values.reshape(shape), 0)
+        interpreter.invoke()
+        outputs.append(interpreter.get_output(0).ravel().copy())
+    return np.array(outputs)
+
+
+def write_sources(network: Network, folder: Path) -> list[str]:
+    """Returns the compiler arguments that build them."""
+    for name, text in network.sources().items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return [f"-I{folder / 'include'}", *map(str, sorted(folder.glob("src/*.c")))]
+
+
+def run_tool(*command: object, feed: bytes = b"") -> bytes:
+    result = subprocess.run([str(word) for word in command], input=feed, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr.decode()[:4000]
+    return result.stdout
+
+
+class HostBuild:
+    def __init__(self, network: Network, folder: Path, flags: list[str] = SANITIZERS):
+        self.network, self.program = network, folder / "network"
+        run_tool("gcc", *WARNINGS, *flags, *write_sources(network, folder), HOST_MAIN, "-o", self.program)
+
+    def run(self, inputs: np.ndarray) -> np.ndarray:
+        outputs = run_tool(self.program, feed=inputs.tobytes())
+        return np.frombuffer(outputs, np.int8).reshape(len(inputs), self.network.outputs)
+
+    def model(self) -> bytes:
+        """The bytes of the compiled C array."""
+        return run_tool(self.program, "model")
+
+
+@dataclass(frozen=True)
+class Cost:
+    instructions: int
+    by_mark: list[int]
+    stack_bytes: int
+
+
+class CortexBuild:
+    """The network linked alone and run in unicorn, which faults on any access outside its own memory."""
+
+    FLASH, SCRATCH_END, INPUT, OUTPUT, STACK, PAGE = (
+        0x8000000,
+        0x20100000,
+        0x21000001,
+        0x22000001,
+        0x23001000,
+        4096,
+    )
+
+    def __init__(self, network: Network, folder: Path, flags: list[str] = CORTEX_M4):
+        from elftools.elf.elffile import ELFFile
+
+        self.network, elf = network, folder / "network.elf"
+        link = f"-Wl,--gc-sections,-e,arcforge_network_run,-Ttext={self.FLASH:#x}"
+        run_tool(
+            *("arm-none-eabi-gcc", *WARNINGS, *flags, "-ffunction-sections", "-fdata-sections"),
+            *(*write_sources(network, folder), "-nostartfiles", "--specs=nano.specs", link, "-o", elf),
+        )
+        with elf.open("rb") as file:
+            image = ELFFile(file)
+            self.entry = image.header.e_entry
+            self.symbols = {s.name for s in image.get_section_by_name(".symtab").iter_symbols()}
+            loaded = [s for s in image.iter_sections() if s["sh_flags"] & 2 and s["sh_size"]]
+            self.sections = {s["sh_addr"]: s.data() for s in loaded}
+            self.flash_bytes = sum(s["sh_size"] for s in loaded)
+            self.writable_bytes = sum(s["sh_size"] for s in loaded if s["sh_flags"] & 1)
+
+    def run(self, inputs: np.ndarray) -> np.ndarray:
+        machine = self._machine()
+        return np.array([self._call(machine, values) for values in inputs])
+
+    def cost(self, values: np.ndarray) -> Cost:
+        """Exact counts for one inference, split at the marks of a build with MARKED."""
+        import unicorn
+
+        machine = self._machine()
+        machine.mem_write(self.STACK - self.PAGE, b"\xa5" * self.PAGE)
+        blocks: list[tuple[int, int]] = []
+        # Whole blocks, because a hook on each instruction misses those that an IT block skips.
+        machine.hook_add(unicorn.UC_HOOK_BLOCK, lambda _, address, size, __: blocks.append((address, size)))
+        self._call(machine, values)
+        contents = {block: _instructions(machine.mem_read(*block)) for block in set(blocks)}
+        trace = np.concatenate([contents[block] for block in blocks])
+        marks = np.flatnonzero(trace == MARK_OPCODE)
+        stack = machine.mem_read(self.STACK - self.PAGE, self.PAGE).lstrip(b"\xa5")
+        return Cost(len(trace) - len(marks), (np.diff(marks, prepend=-1) - 1).tolist(), len(stack))
+
+    def _machine(self):
+        import unicorn
+
+        machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
+        machine.ctl_set_cpu_model(unicorn.arm_const.UC_CPU_ARM_CORTEX_M4)
+        machine.mem_map(self.FLASH, 2**20, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        for address, data in self.sections.items():
+            machine.mem_write(address, data)
+        data = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+        machine.mem_map(self.SCRATCH_END - 2**20, 2**20, data)
+        machine.mem_map(self.INPUT - 1, 2**20, unicorn.UC_PROT_READ)
+        machine.mem_map(self.OUTPUT - 1, 2**20, data)
+        machine.mem_map(self.STACK - self.PAGE, self.PAGE, data)
+        return machine
+
+    def _call(self, machine, values: np.ndarray) -> np.ndarray:
+        from unicorn import arm_const as arm
+
+        scratch = self.SCRATCH_END - self.network.scratch_bytes
+        machine.mem_write(scratch, np.random.default_rng(0).bytes(self.network.scratch_bytes))
+        machine.mem_write(self.INPUT, values.tobytes())
+        stop = self.FLASH + 2**20 - 4
+        registers = {"R0": self.INPUT, "R1": self.OUTPUT, "R2": scratch, "SP": self.STACK, "LR": stop | 1}
+        for name, value in registers.items():
+            machine.reg_write(getattr(arm, f"UC_ARM_REG_{name}"), value)
+        machine.emu_start(self.entry | 1, stop)
+        return np.frombuffer(machine.mem_read(self.OUTPUT, self.network.outputs), np.int8)
+
+
+def _instructions(code: bytes) -> np.ndarray:
+    """The first halfword of each Thumb instruction."""
+    halfwords, firsts = iter(np.frombuffer(code, "<u2").tolist()), []
+    for halfword in halfwords:
+        firsts.append(halfword)
+        if halfword >= 0xE800:
+            next(halfwords)
+    return np.array(firsts, np.uint16)
