@@ -1,6 +1,7 @@
 """Progress on standard error, so that standard output holds results alone."""
 
 from collections.abc import Iterable, Iterator
+from threading import Lock
 from time import monotonic
 from typing import TypeVar
 
@@ -12,6 +13,8 @@ console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 _QUIET_S = 1.0
 _LOG_INTERVAL_S = 10.0
+# One bar at a time. Nobody waits for this lock, so a fork while it is held cannot hang the child.
+_showing_bar = Lock()
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
@@ -26,15 +29,16 @@ def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
                 bar.advance(bar.task_ids[0])
             elif done == total or monotonic() < show_at:
                 continue
-            elif console.is_terminal:
+            elif not console.is_terminal:
+                console.print(f"  {description}: {done}/{total}")
+                show_at = monotonic() + _LOG_INTERVAL_S
+            elif _showing_bar.acquire(blocking=False):
                 from rich.progress import Progress
 
                 bar = Progress(console=console, transient=True, redirect_stdout=False)
                 bar.add_task(description.replace("[", r"\["), total=total, completed=done)
                 bar.start()
-            else:
-                console.print(f"  {description}: {done}/{total}")
-                show_at = monotonic() + _LOG_INTERVAL_S
     finally:
         if bar is not None:
             bar.stop()
+            _showing_bar.release()

@@ -12,13 +12,17 @@ from numpy.typing import ArrayLike
 from arcforge.decomposition import arguments
 from arcforge.decomposition.batches import map_blocks
 from arcforge.decomposition.ensembles import Ensemble, Method
-from arcforge.decomposition.sifting import MAX_SIFTS, imfs_of
+from arcforge.decomposition.sifting import Sifting, imfs_of
 from arcforge.errors import InputError
 
 R = TypeVar("R")
+Ends = Literal["mirror", "extrapolate"]
 
 MAX_TRIALS = 100_000
-ENSEMBLE_SIFTS = 10
+MAX_SIFTS = 100_000
+# The same number of sifts in every trial keeps an IMF in the same band across trials (Wu and Huang).
+_ENSEMBLE_SIFTS = 10
+_EMD_SIFTS = 100
 # Samples sifted in one job of a batch, counting every trial: some tens of milliseconds.
 _JOB_SAMPLES = 1 << 18
 # A batch shares its noise modes while they are at most this many values (512 MiB).
@@ -37,7 +41,7 @@ class IntrinsicModes:
 
 @dataclass(frozen=True)
 class EmdSettings:
-    """The arguments of `emd`, `eemd` and `ceemdan`, which see. They are checked on creation."""
+    """The arguments of `emd`, `eemd` and `ceemdan`, which see. None is the method's own default."""
 
     method: Method
     trials: int = 100
@@ -45,6 +49,8 @@ class EmdSettings:
     seed: int = 0
     max_imfs: int | None = None
     sifts: int | None = None
+    stop_early: bool | None = None
+    ends: Ends | None = None
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
@@ -56,10 +62,24 @@ class EmdSettings:
             arguments.whole("max_imfs", self.max_imfs, 1)
         if self.sifts is not None:
             arguments.whole("sifts", self.sifts, 1, MAX_SIFTS)
+        if self.ends not in (None, *get_args(Ends)):
+            raise InputError(f"ends must be 'mirror' or 'extrapolate', not {self.ends!r}")
+
+    @property
+    def rule(self) -> Sifting:
+        plain = self.method == "emd"
+        # Extrapolated ends leak less into the slow IMFs. EMD and Torres's form keep the mirror of the
+        # implementations that published work relies on, so that their results can be compared with it.
+        mirror = self.method in ("emd", "ceemdan-torres") if self.ends is None else self.ends == "mirror"
+        return Sifting(
+            int(self.sifts or (_EMD_SIFTS if plain else _ENSEMBLE_SIFTS)),
+            plain if self.stop_early is None else bool(self.stop_early),
+            mirror,
+        )
 
     def most_imfs(self, samples: int) -> int:
-        # Each IMF has about half the extrema of the one before, so twice the octaves is ample.
-        ample = 2 * samples.bit_length()
+        # Each IMF has about half the extrema of the one before, or somewhat more after many sifts.
+        ample = 3 + 5 * samples.bit_length() // 4
         return min(int(self.max_imfs or ample), ample)
 
 
@@ -75,7 +95,7 @@ def map_imfs(
     most, trials = settings.most_imfs(samples), int(settings.trials)
     decompose: Callable[[np.ndarray], np.ndarray]
     if settings.method == "emd":
-        decompose, trials = partial(imfs_of, sifts=settings.sifts, most=most), 1
+        decompose, trials = partial(imfs_of, rule=settings.rule, most=most), 1
     else:
         ensemble = Ensemble(
             settings.method,
@@ -83,7 +103,7 @@ def map_imfs(
             trials,
             float(settings.noise),
             int(settings.seed),
-            settings.sifts,
+            settings.rule,
             most,
             workers,
         )
@@ -100,7 +120,9 @@ def map_imfs(
         results = []
         for signal in block:
             unit = arguments.unit_of(signal)
-            results.append(finish(decompose(signal / unit) * unit, signal))
+            imfs = decompose(signal / unit)
+            imfs *= unit
+            results.append(finish(imfs, signal))
         return results
 
     name = settings.method.upper().removesuffix("-TORRES")
@@ -125,16 +147,27 @@ def _decompose(x: ArrayLike, settings: EmdSettings, workers: int | None) -> Intr
 
 
 def emd(
-    x: ArrayLike, *, max_imfs: int | None = None, sifts: int | None = None, workers: int | None = None
+    x: ArrayLike,
+    *,
+    max_imfs: int | None = None,
+    sifts: int = _EMD_SIFTS,
+    stop_early: bool = True,
+    ends: Ends | None = None,
+    workers: int | None = None,
 ) -> IntrinsicModes:
     """Empirical mode decomposition (Huang et al., 1998) of `x`, (samples,) or (signals, samples).
 
     Args:
         max_imfs: Stop after this many IMFs; None goes on until the residue has at most two extrema.
-        sifts: Sifts for each IMF; None sifts until it meets the IMF condition and has settled.
+        sifts: The most sifts for each IMF.
+        stop_early: End an IMF's sifting as soon as it meets the IMF condition and has settled.
+        ends: How envelopes reach the ends: "mirror" the nearest extrema, or "extrapolate" them. None
+            mirrors in EMD and Torres's CEEMDAN, and extrapolates in EEMD and the improved CEEMDAN.
         workers: Threads for a batch; None is one for each core.
     """
-    return _decompose(x, EmdSettings("emd", max_imfs=max_imfs, sifts=sifts), workers)
+    return _decompose(
+        x, EmdSettings("emd", max_imfs=max_imfs, sifts=sifts, stop_early=stop_early, ends=ends), workers
+    )
 
 
 def eemd(
@@ -145,14 +178,16 @@ def eemd(
     workers: int | None = None,
     *,
     max_imfs: int | None = None,
-    sifts: int | None = ENSEMBLE_SIFTS,
+    sifts: int = _ENSEMBLE_SIFTS,
+    stop_early: bool = False,
+    ends: Ends | None = None,
 ) -> IntrinsicModes:
     """Ensemble EMD (Wu and Huang, 2009): the mean IMFs of `trials` noisy copies of `x`.
 
     `noise` is relative to each signal's standard deviation. The residue takes back the noise that did not
-    average out, `noise / sqrt(trials)` of it. `max_imfs`, `sifts` and `workers` are as in `emd`.
+    average out, `noise / sqrt(trials)` of it. The other arguments are as in `emd`.
     """
-    return _decompose(x, EmdSettings("eemd", trials, noise, seed, max_imfs, sifts), workers)
+    return _decompose(x, EmdSettings("eemd", trials, noise, seed, max_imfs, sifts, stop_early, ends), workers)
 
 
 def ceemdan(
@@ -164,14 +199,16 @@ def ceemdan(
     *,
     form: Literal["improved", "torres"] = "improved",
     max_imfs: int | None = None,
-    sifts: int | None = ENSEMBLE_SIFTS,
+    sifts: int = _ENSEMBLE_SIFTS,
+    stop_early: bool = False,
+    ends: Ends | None = None,
 ) -> IntrinsicModes:
     """Complete ensemble EMD with adaptive noise, which averages the trials after every IMF.
 
     `form` is "improved" (Colominas et al., 2014) or "torres" (Torres et al., 2011). `noise` is relative to
-    the standard deviation of what remains of the signal. `max_imfs`, `sifts` and `workers` are as in `emd`.
+    the standard deviation of what remains of the signal. The other arguments are as in `emd`.
     """
     if form not in ("improved", "torres"):
         raise InputError(f"form must be 'improved' or 'torres', not {form!r}")
     method: Method = "ceemdan" if form == "improved" else "ceemdan-torres"
-    return _decompose(x, EmdSettings(method, trials, noise, seed, max_imfs, sifts), workers)
+    return _decompose(x, EmdSettings(method, trials, noise, seed, max_imfs, sifts, stop_early, ends), workers)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from arcforge.decomposition.sifting import first_imfs, imfs_of, summed_imfs
+from arcforge.decomposition.sifting import Sifting, first_imfs, oscillates, summed_imfs
 from arcforge.parallel import parallel_map
 
 Method = Literal["emd", "eemd", "ceemdan", "ceemdan-torres"]
@@ -40,7 +40,7 @@ class Ensemble:
     trials: int
     noise: float
     seed: int
-    sifts: int | None
+    rule: Sifting
     most: int
     workers: int | None
     shared: list[list[_Noise]] | None = None
@@ -73,7 +73,7 @@ class Ensemble:
             yield _Noise.of(self._take_modes(unsifted, order))
 
     def _take_modes(self, unsifted: np.ndarray, order: int) -> np.ndarray:
-        modes = first_imfs(unsifted, self.sifts)
+        modes = first_imfs(unsifted, self.rule)
         unsifted -= modes
         # Torres holds the signal-to-noise ratio at every stage. Colominas sets it at the first only, and
         # lets the noise fade as its modes do.
@@ -92,17 +92,19 @@ class Ensemble:
     ) -> np.ndarray:
         """The mean over the trials of the first `most` IMFs of the signal plus the next stage's noise."""
         work = partial(self._group_total, signal, self.noise * float(signal.std()), most)
-        mean, found = np.zeros((most, self.samples)), 0
+        mean = np.zeros((0, self.samples))
         for total in parallel_map(work, sources, name, self.workers, in_process=True):
+            if len(total) > len(mean):
+                mean, total = total, mean
             mean[: len(total)] += total
-            found = max(found, len(total))
-        return mean[:found] / self.trials
+        mean /= self.trials
+        return mean
 
     def _group_total(
         self, signal: np.ndarray, gain: float, most: int, source: Iterator[_Noise]
     ) -> np.ndarray:
         noise = next(source)
-        total = summed_imfs(signal, noise.trials, gain, self.sifts, most)
+        total = summed_imfs(signal, noise.trials, gain, self.rule, most)
         if self.method != "ceemdan":
             return total
         # The improved form averages local means, the noisy signal less its first IMF, and takes that from
@@ -115,8 +117,11 @@ class Ensemble:
     def _ceemdan(self, signal: np.ndarray) -> np.ndarray:
         sources = self._sources()
         imfs, residue, found = np.zeros((self.most, self.samples)), signal.copy(), 0
-        while found < self.most and len(imfs_of(residue, 1, 1)):
+        # The noise gives even a step or a single cycle the extrema for a first IMF.
+        noisy = self.noise > 0 and np.ptp(signal) > 0
+        while found < self.most and ((noisy and found == 0) or oscillates(residue)):
             imfs[found] = self._averaged(residue, sources, 1, f"CEEMDAN, IMF {found + 1}").sum(axis=0)
             residue -= imfs[found]
             found += 1
-        return imfs[:found]
+        imfs.resize((found, self.samples), refcheck=False)
+        return imfs

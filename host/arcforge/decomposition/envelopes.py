@@ -6,7 +6,7 @@ places away. Between adjacent knots their mean is a single cubic, so the signal 
 
 import numpy as np
 
-from arcforge.decomposition.extrema import MIRRORED
+from arcforge.decomposition.extrema import BEYOND
 from arcforge.decomposition.simd import LANES, Pointer, Vector, helper, lane_numbers, load, row, splat, store
 
 # Rows of the scratch table. A system of equations takes three: lower and upper diagonal, and right side.
@@ -16,8 +16,8 @@ _CURVATURE = _SYSTEM + 2
 _START, _CONSTANT, _LINEAR, _QUADRATIC, _CUBIC = _SYSTEM, _SYSTEM + 1, _REDUCED, _REDUCED + 1, _REDUCED + 2
 ROWS = 10
 
-# Columns before index 0 of a row, which puts the first mirrored knot on a cache line.
-MARGIN = LANES + MIRRORED
+# Columns before index 0 of a row, which puts the outermost knot on a cache line.
+MARGIN = LANES + BEYOND
 # The most samples that a piece writes beyond its own end.
 OVERRUN = 64
 
@@ -29,7 +29,7 @@ def _set_up_equations(table: np.ndarray, stop: int) -> None:
     slope, inverse_width = row(table, _SLOPE, MARGIN), row(table, _INVERSE_WIDTH, MARGIN)
     lower, upper = row(table, _SYSTEM, MARGIN), row(table, _SYSTEM + 1, MARGIN)
     right_side = row(table, _SYSTEM + 2, MARGIN)
-    for i in range(-MIRRORED, stop, LANES):
+    for i in range(-BEYOND, stop, LANES):
         before, after = load(position, i) - load(position, i - 2), load(position, i + 2) - load(position, i)
         rise_before, rise_after = load(height, i) - load(height, i - 2), load(height, i + 2) - load(height, i)
         inverse_after = 1.0 / after
@@ -53,7 +53,7 @@ def _close_end(table: np.ndarray, stop: int, end: int, outward: int, not_a_knot:
     inner = row(table, _SYSTEM + 1 if outward < 0 else _SYSTEM, MARGIN)
     right_side = row(table, _SYSTEM + 2, MARGIN)
     knot = end
-    while -MIRRORED <= knot < stop:
+    while -BEYOND <= knot < stop:
         outer[knot] = inner[knot] = right_side[knot] = 0.0
         knot += 2 * outward
     if not_a_knot:
@@ -71,7 +71,7 @@ def _reduce(table: np.ndarray, stop: int, source: int, target: int, reach: int) 
     right_side = row(table, source + 2, MARGIN)
     new_lower, new_upper = row(table, target, MARGIN), row(table, target + 1, MARGIN)
     new_right_side = row(table, target + 2, MARGIN)
-    for i in range(-MIRRORED, stop + LANES, LANES):
+    for i in range(-BEYOND, stop + LANES, LANES):
         if i >= stop:
             store(new_lower, i, splat(0.0))
             store(new_upper, i, splat(0.0))
@@ -91,7 +91,7 @@ def _eliminate(table: np.ndarray, stop: int) -> None:
     lower, upper = row(table, _SYSTEM, MARGIN), row(table, _SYSTEM + 1, MARGIN)
     right_side = row(table, _SYSTEM + 2, MARGIN)
     coupling = value = splat(0.0)
-    i = -MIRRORED
+    i = -BEYOND
     while i < stop:
         scale = 1.0 / (1.0 - load(lower, i) * coupling)
         coupling = load(upper, i) * scale
@@ -100,7 +100,7 @@ def _eliminate(table: np.ndarray, stop: int) -> None:
         store(right_side, i, value)
         i += LANES
     value = splat(0.0)
-    while i > -MIRRORED:
+    while i > -BEYOND:
         i -= LANES
         value = load(right_side, i) - load(upper, i) * value
         store(right_side, i, value)
@@ -108,8 +108,8 @@ def _eliminate(table: np.ndarray, stop: int) -> None:
 
 @helper
 def fit_envelopes(table: np.ndarray, count: int, left: tuple[int, int], right: tuple[int, int]) -> None:
-    """Find the curvatures of not-a-knot splines, given each envelope's outermost knots from `mirror_end`."""
-    stop = count + MIRRORED
+    """Find the curvatures of not-a-knot splines, given each envelope's outermost knots."""
+    stop = count + BEYOND
     # Three knots are too few for the not-a-knot condition, and get a natural spline.
     three_knots = count == 3 and right[0] - left[0] == 4
     _set_up_equations(table, stop)
@@ -156,11 +156,11 @@ def subtract_mean(table: np.ndarray, count: int, signal: Pointer, samples: int, 
     # A piece runs from its knot to the next, cut to the signal. Those outside it are left empty.
     for i in range(0, count, LANES):
         store(start, i, load(position, i))
-    for slot in range(MIRRORED):
+    for slot in range(BEYOND):
         before, after = position[-1 - slot], position[count + slot]
         start[-1 - slot] = before if before > 0 else 0.0
         start[count + slot] = after if after < samples - 1 else samples
-    for i in range(-MIRRORED, count + 2, LANES):
+    for i in range(-BEYOND, count + 2, LANES):
         own, other = _cubics_from(table, i, load(start, i)), _cubics_from(table, i - 1, load(start, i))
         store(constant, i, 0.5 * (own[0] + other[0]))
         store(linear, i, 0.5 * (own[1] + other[1]))
@@ -171,7 +171,7 @@ def subtract_mean(table: np.ndarray, count: int, signal: Pointer, samples: int, 
     # length this way costs less than mispredicting where each one stops.
     usual = 3 * samples // (2 * count)
     usual = usual if usual < OVERRUN else OVERRUN
-    for i in range(1 - MIRRORED, count + 2):
+    for i in range(1 - BEYOND, count + 2):
         sample, stop = int(start[i]), int(start[i + 1])
         stop = stop if stop > sample + usual else sample + usual
         a, b, c, d = constant[i], linear[i], quadratic[i], cubic[i]

@@ -1,12 +1,13 @@
-"""The knots of a signal's two envelopes: its extrema, and their mirror images beyond each end.
+"""The knots of a signal's two envelopes: its extrema, and the knots that carry them past each end.
 
 Maxima and minima alternate, so one list holds both: even indices belong to one envelope and odd indices to
-the other. The `count` extrema have the indices 0 to `count - 1`, with four mirrored knots on either side.
+the other. The `count` extrema have the indices 0 to `count - 1`, with room for BEYOND more knots on
+either side. A place that an end rule leaves unused holds a placeholder outside the signal, of height 0.
 """
 
 from arcforge.decomposition.simd import LANES, Pointer, greater_bits, helper, load, lowest_bit
 
-MIRRORED = 4
+BEYOND = 4
 
 # Samples compared at a time: whole vectors that fit a signed 64-bit mask with room to shift.
 SCAN = 56
@@ -73,14 +74,13 @@ def mirror_end(
     axis = position[last] if on_extremum else end
 
     other_envelope, own_envelope = last + outward, last + 2 * outward
-    for slot in range(1, MIRRORED + 1):
+    for slot in range(1, BEYOND + 1):
         knot = last + outward * slot
         # How many extrema inward the original lies. Its parity is the slot's, which keeps the alternation.
         depth = slot if on_extremum else slot - 2 if overshoots or slot & 1 == 0 else slot
         if depth < 0:
             position[knot], height[knot] = end, end_height
         elif depth >= count:
-            # Too few extrema to mirror: a placeholder outside the signal, which no spline uses.
             position[knot], height[knot] = position[knot - 2 * outward] + outward, 0.0
         else:
             original = last - outward * depth
@@ -90,3 +90,24 @@ def mirror_end(
             else:
                 own_envelope = knot
     return other_envelope, own_envelope
+
+
+@helper
+def extrapolate_end(
+    position: Pointer, height: Pointer, count: int, last: int, outward: int, end: float, end_height: float
+) -> tuple[int, int]:
+    """As `mirror_end`, but each envelope gets one knot, on the end sample (after Wu and Huang, 2009).
+
+    It lies on the line through the envelope's two nearest knots, or on the signal if that is further out.
+    """
+    for slot in range(1, 3):
+        knot = last + outward * slot
+        near, far = knot - 2 * outward, knot - 4 * outward
+        level = height[near]
+        if 0 <= far < count:
+            level += (height[near] - height[far]) * (end - position[near]) / (position[near] - position[far])
+        if (end_height - level) * (height[near] - height[near - outward]) > 0:
+            level = end_height
+        position[knot], height[knot] = end, level
+        position[knot + 2 * outward], height[knot + 2 * outward] = end + outward, 0.0
+    return last + outward, last + 2 * outward

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arcforge.decomposition import arguments
-from arcforge.decomposition.empirical import ENSEMBLE_SIFTS, EmdSettings, map_imfs
+from arcforge.decomposition.empirical import EmdSettings, map_imfs
 from arcforge.decomposition.ensembles import Method
 from arcforge.errors import InputError
 
@@ -88,7 +88,7 @@ def imf_features(
 
     `method` is "emd", "eemd", "ceemdan" or "ceemdan-torres". A whole batch's IMFs are never held.
     """
-    settings = EmdSettings(method, trials, noise, seed, sifts=None if method == "emd" else ENSEMBLE_SIFTS)
+    settings = EmdSettings(method, trials, noise, seed)
     signals = arguments.as_signals(x)
     samples = signals.shape[-1]
     basis = _mains_basis(samples, rate, mains_hz)

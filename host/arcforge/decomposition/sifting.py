@@ -1,10 +1,12 @@
 """Sifting a signal into intrinsic mode functions (IMFs): the one kernel under EMD, EEMD and CEEMDAN."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from arcforge.decomposition import envelopes
 from arcforge.decomposition.envelopes import HEIGHT, MARGIN, POSITION, fit_envelopes, subtract_mean
-from arcforge.decomposition.extrema import MIRRORED, find_extrema, mirror_end
+from arcforge.decomposition.extrema import BEYOND, extrapolate_end, find_extrema, mirror_end
 from arcforge.decomposition.simd import (
     LANES,
     Pointer,
@@ -18,13 +20,20 @@ from arcforge.decomposition.simd import (
     store,
 )
 
-MAX_SIFTS = 1000
 # A sift that removes less than this share of the energy may be the last.
 _SETTLED_ENERGY = 0.2
 # What spans less than this, in a signal whose peak is about 1, is rounding error and not an oscillation.
 _NEGLIGIBLE = 1e-10
 
 _REMAINDER, _CURRENT, _PREVIOUS = envelopes.ROWS, envelopes.ROWS + 1, envelopes.ROWS + 2
+
+
+class Sifting(NamedTuple):
+    """An IMF gets `sifts` sifts, or fewer if it settles `early`. Without `mirror`, ends extrapolate."""
+
+    sifts: int
+    early: bool
+    mirror: bool
 
 
 def _scratch_table(samples: int) -> np.ndarray:
@@ -43,9 +52,9 @@ def _oscillates(height: Pointer, count: int) -> bool:
 
 @helper
 def _envelopes_straddle_zero(height: Pointer, count: int) -> bool:
-    """Whether no maximum is negative and no minimum positive, mirrored ones included."""
+    """Whether no maximum is negative and no minimum positive, those beyond the ends included."""
     sign = 1.0 if height[0] > height[1] else -1.0
-    for i in range(-MIRRORED, count + MIRRORED):
+    for i in range(-BEYOND, count + BEYOND):
         if height[i] * sign < 0:
             return False
         sign = -sign
@@ -77,6 +86,8 @@ def _add_imfs(
     signals: np.ndarray,
     gain: float,
     sifts: int,
+    early: bool,
+    mirror: bool,
     most: int,
     totals: np.ndarray,
     pooled: bool,
@@ -84,13 +95,14 @@ def _add_imfs(
 ) -> int:
     """Add the first `most` IMFs of each `base + gain * signals[n]` to `totals`; return the most found.
 
-    Signal n's IMFs go to the rows from `n * most`, or from 0 if `pooled`. `sifts` is the number of sifts
-    an IMF gets, or 0 to sift until it settles.
+    Signal n's IMFs go to the rows from `n * most`, or from 0 if `pooled`.
     """
     samples = signals.shape[1]
     position, height = row(table, POSITION, MARGIN), row(table, HEIGHT, MARGIN)
     remainder = row(table, _REMAINDER, 0)
     most_found = 0
+    # As literals, these would have numba compile the end rules once for each end.
+    first, leftward, rightward = np.intp(0), np.intp(-1), np.intp(1)
     for n in range(signals.shape[0]):
         signal = row(signals, n, 0)
         for i in range(samples):
@@ -100,15 +112,21 @@ def _add_imfs(
             previous = remainder
             done = 0
             straddled = False
-            while done < (sifts if sifts else MAX_SIFTS):
+            while done < sifts:
                 count = find_extrema(current, samples, position, height)
                 if not _oscillates(height, count):
                     break
                 if straddled and _has_settled(current, previous, samples, count):
                     break
-                left = mirror_end(position, height, count, 0, -1, 0.0, current[0])
-                right = mirror_end(position, height, count, count - 1, 1, samples - 1.0, current[samples - 1])
-                straddled = sifts == 0 and _envelopes_straddle_zero(height, count)
+                left_end = (first, leftward, 0.0, current[0])
+                right_end = (count - 1, rightward, samples - 1.0, current[samples - 1])
+                if mirror:
+                    left = mirror_end(position, height, count, *left_end)
+                    right = mirror_end(position, height, count, *right_end)
+                else:
+                    left = extrapolate_end(position, height, count, *left_end)
+                    right = extrapolate_end(position, height, count, *right_end)
+                straddled = early and _envelopes_straddle_zero(height, count)
                 fit_envelopes(table, count, left, right)
                 subtract_mean(table, count, current, samples, spare)
                 previous, current, spare, other = current, spare, other, spare
@@ -123,22 +141,26 @@ def _add_imfs(
     return most_found
 
 
-def summed_imfs(
-    signal: np.ndarray, noises: np.ndarray, gain: float, sifts: int | None, most: int
-) -> np.ndarray:
+def summed_imfs(signal: np.ndarray, noises: np.ndarray, gain: float, rule: Sifting, most: int) -> np.ndarray:
     """The first `most` IMFs of `signal + gain * noise`, summed over the rows of `noises`."""
     totals = np.zeros((most, len(signal)))
-    found = _add_imfs(signal, noises, gain, int(sifts or 0), most, totals, True, _scratch_table(len(signal)))
-    return totals[:found]
+    found = _add_imfs(signal, noises, gain, *rule, most, totals, True, _scratch_table(len(signal)))
+    totals.resize((found, len(signal)), refcheck=False)
+    return totals
 
 
-def imfs_of(signal: np.ndarray, sifts: int | None, most: int) -> np.ndarray:
-    return summed_imfs(signal, signal[None], 0.0, sifts, most)
+def imfs_of(signal: np.ndarray, rule: Sifting, most: int) -> np.ndarray:
+    return summed_imfs(signal, signal[None], 0.0, rule, most)
 
 
-def first_imfs(signals: np.ndarray, sifts: int | None) -> np.ndarray:
+def first_imfs(signals: np.ndarray, rule: Sifting) -> np.ndarray:
     """Each row's first IMF, or zeros where it has none."""
     samples = signals.shape[1]
     firsts = np.zeros_like(signals)
-    _add_imfs(np.zeros(samples), signals, 1.0, int(sifts or 0), 1, firsts, False, _scratch_table(samples))
+    _add_imfs(np.zeros(samples), signals, 1.0, *rule, 1, firsts, False, _scratch_table(samples))
     return firsts
+
+
+def oscillates(signal: np.ndarray) -> bool:
+    """Whether the signal has the extrema for another IMF."""
+    return len(imfs_of(signal, Sifting(1, early=False, mirror=True), 1)) > 0

@@ -8,6 +8,7 @@ import numpy as np
 
 from arcforge.decomposition.simd import (
     LANES,
+    Pointer,
     aligned_zeros,
     helper,
     kernel,
@@ -37,16 +38,13 @@ def spectra_table(modes: int, bins: int) -> np.ndarray:
 
 @helper
 def _filter_block(
-    table: np.ndarray, mode: int, start: int, stop: int, centre_bin: float, width_squared: float
+    residual: Pointer, spectrum: Pointer, start: int, stop: int, centre_bin: float, width_squared: float
 ) -> tuple[float, float, float]:
     """Update one mode's bins. Returns their power, its moment about the centre, and the squared change."""
-    residual, spectrum = row(table, RESIDUAL, 0), row(table, FIRST_MODE + mode, 0)
     power = moment = change = splat(0.0)
-    bins = lane_numbers() + float(start)
+    offset_a = lane_numbers() + (start - centre_bin)
     for i in range(start, stop, _PAIR):
-        offset_a = bins - centre_bin
-        offset_b = bins - (centre_bin - LANES)
-        bins += float(_PAIR)
+        offset_b = offset_a + float(LANES)
         loss_a, loss_b = offset_a * offset_a + width_squared, offset_b * offset_b + width_squared
         shared = width_squared / (loss_a * loss_b)
         old_a, old_b = load(spectrum, i), load(spectrum, i + LANES)
@@ -59,8 +57,9 @@ def _filter_block(
         power_a, power_b = new_a * new_a, new_b * new_b
         step_a, step_b = new_a - old_a, new_b - old_b
         power += power_a + power_b
-        moment += power_a * offset_a + power_b * offset_b
-        change += step_a * step_a + step_b * step_b
+        moment = moment + power_a * offset_a + power_b * offset_b
+        change = change + step_a * step_a + step_b * step_b
+        offset_a += float(_PAIR)
     return lane_sum(power), lane_sum(moment), lane_sum(change)
 
 
@@ -96,7 +95,8 @@ def iterate(
         for start in range(0, bins, _BLOCK):
             stop = start + _BLOCK if start + _BLOCK < bins else bins
             for mode in range(modes):
-                found = _filter_block(table, mode, start, stop, centres[mode] * period, width_squared)
+                spectrum = row(table, FIRST_MODE + mode, 0)
+                found = _filter_block(residual, spectrum, start, stop, centres[mode] * period, width_squared)
                 power[mode] += found[0]
                 moment[mode] += found[1]
                 change[mode] += found[2]
