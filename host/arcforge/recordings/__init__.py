@@ -1,0 +1,15 @@
+"""Reading captures, and the manifests that make data sets of them. See docs/formats.md."""
+
+from arcforge.recordings.mains import mains_frequency
+from arcforge.recordings.manifest import Entry, read_manifests
+from arcforge.recordings.recording import Recording, channel_names, load, stream
+
+__all__ = [
+    "Entry",
+    "Recording",
+    "channel_names",
+    "load",
+    "mains_frequency",
+    "read_manifests",
+    "stream",
+]

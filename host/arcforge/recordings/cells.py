@@ -1,0 +1,66 @@
+"""Text as rows of cells, and cells as numbers, for captures and manifests alike."""
+
+import csv
+import re
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from arcforge.errors import InputError
+
+SPACES = " "  # as a separator: any run of white space
+SEPARATORS = (";", "\t", "|", ",", SPACES)
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030"]
+_DIGITS = r"(?:\d+(?:[.,]\d+|\.)?|[.,]\d+|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})+,\d+)"
+_NUMBER = re.compile(rf"[-+\u2212]?{_DIGITS}(?:[eE][-+\u2212]?\d+)?", re.ASCII)
+# What programs write in place of a number. It belongs to the table, where it is refused by position.
+NOT_A_NUMBER = r"(?i)^(?:[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|#[A-Z/0]+[!?]?|#+)$"
+_NOT_A_NUMBER = re.compile(NOT_A_NUMBER)
+MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def decode(path: Path, data: bytes) -> tuple[str, str]:
+    """The text of `data` and its encoding."""
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0).best()
+    if match is None or "\0" in str(match).rstrip("\0"):
+        raise InputError(
+            f"{path}: it is not text, nor named as .npy, .npz, .mat, .tdms, .wav, .cfg or .cff; "
+            "export it as CSV"
+        )
+    return str(match), match.encoding
+
+
+def split_lines(text: str) -> list[str]:
+    return re.split(r"\r\n|\r|\n", text)
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        # Keep a unit with its name: `Time (s)  CH1 (V)`.
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+(?:\s[(\[][^\s)\]]*[)\]])?', line)]
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+    )
+    return [cell.strip() for cell in cells]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def stands_for_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _NOT_A_NUMBER.match(cell))
+
+
+def to_number(cell: str, decimal_comma: bool) -> float:
+    """The value of a cell, or NaN."""
+    if not is_number(cell):
+        return float("nan")
+    cell = cell.replace("\u2212", "-")
+    plain = (
+        cell.replace(".", "").replace(",", ".") if decimal_comma and "," in cell else cell.replace(",", "")
+    )
+    return float(plain) if plain.count(".") < 2 else float("nan")

@@ -1,0 +1,202 @@
+"""`load` and `stream`: a file of any format as evenly spaced, checked and scaled samples."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from arcforge.errors import InputError
+from arcforge.recordings.clock import MAX_DRIFT, Clock
+from arcforge.recordings.formats import open_source, reading
+from arcforge.recordings.headings import COUNT, TO_BASE_UNIT
+from arcforge.recordings.resampling import MAX_DOWNSAMPLING, MAX_UPSAMPLING, resample_blocks
+from arcforge.recordings.source import Block, Channel, Source, warn
+
+MAX_LOADED_VALUES = 500_000_000
+# Oscilloscopes write 9.9e37 for a sample that is out of range or missing.
+_LARGEST_VALUE = 9e37
+
+PathLike = str | os.PathLike[str]
+ChannelChoice = str | Sequence[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Evenly spaced samples: `(frames,)` for one channel, `(frames, channels)` for a list of them."""
+
+    samples: np.ndarray = field(repr=False)
+    rate_hz: float
+    channel_names: list[str]
+    path: Path
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.samples) / self.rate_hz
+
+    def resampled(self, rate_hz: float) -> "Recording":
+        """The same stretch of time at another rate, anti-aliased and with no transient at its ends."""
+        if rate_hz == self.rate_hz:
+            return self
+        _require_positive(self.path, "rate", rate_hz)
+        _require_room(self.path, self.samples.size * rate_hz / self.rate_hz)
+        frames = self.samples.reshape(len(self.samples), -1).astype(float, copy=False)
+        samples = np.concatenate(list(_resampled(self.path, iter([frames]), self.rate_hz, rate_hz)))
+        return replace(self, samples=samples.reshape(-1, *self.samples.shape[1:]), rate_hz=float(rate_hz))
+
+
+def load(
+    path: PathLike, channel: ChannelChoice = None, scale: float = 1.0, rate: float | None = None
+) -> Recording:
+    """Read one channel of a capture, or a list of them, times `scale`.
+
+    `channel` may be left out where the file has only one. `rate` is for a file that states none.
+    Values in mA, kA or mV become A or V before `scale` applies. Raises InputError, naming the cause.
+    """
+    source = open_source(Path(path))
+    reader = Reader(source, source.select(channel), scale, rate)
+    _require_room(source.path, reader.timing.frames * len(reader.channels))
+    samples = np.concatenate(list(reader.blocks()))
+    names = [chosen.name for chosen in reader.channels]
+    return Recording(_shaped(samples, channel), reader.rate_hz(), names, source.path)
+
+
+def stream(
+    path: PathLike,
+    rate_hz: float,
+    channel: ChannelChoice = None,
+    scale: float = 1.0,
+    rate: float | None = None,
+) -> Iterator[np.ndarray]:
+    """Blocks that join to `load(path, channel, scale, rate).resampled(rate_hz).samples`, in bounded memory."""
+    source = open_source(Path(path))
+    _require_positive(source.path, "rate", rate_hz)
+    reader = Reader(source, source.select(channel), scale, rate)
+    from_hz = reader.rate_hz()
+    return (_shaped(block, channel) for block in _resampled(source.path, reader.blocks(), from_hz, rate_hz))
+
+
+def channel_names(path: PathLike) -> list[str]:
+    """The names of a file's analogue channels."""
+    return [channel.name for channel in open_source(Path(path)).channels]
+
+
+class Reader:
+    """Reads channels that share a time base. A `scale` of None leaves the values as stored."""
+
+    def __init__(self, source: Source, channels: list[Channel], scale: float | None, rate: float | None):
+        self.source = source
+        self.channels = channels
+        self.timing = channels[0].timing
+        self._given_hz = rate
+        self._clock: Clock | None = None
+        self._gains = [1.0 if scale is None else self._gain(channel, scale) for channel in channels]
+        if rate is not None:
+            _require_positive(source.path, "rate", rate)
+        elif self.timing.rate_hz is None and (self.timing.column is None or self.timing.unit == COUNT):
+            raise self._unknown_rate("it has no time column and states no rate")
+
+    def _gain(self, channel: Channel, scale: float) -> float:
+        if not math.isfinite(scale) or scale == 0:
+            raise InputError(f"{self.source.path}: the scale must be a number other than zero, not {scale}")
+        unit = channel.heading.unit
+        if TO_BASE_UNIT.get(unit) == abs(scale):
+            warn(self.source.path, f"{unit} become {unit[1:]} already, and the scale {scale:g} comes on top")
+        return scale * TO_BASE_UNIT.get(unit, 1.0)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """Yield `(frames, channels)` blocks, refusing the first gap or value that is not a number."""
+        path, time_column = self.source.path, self.timing.column
+        clock = None if time_column is None or self._clock else Clock(path, self.timing)
+        columns = [channel.column for channel in self.channels]
+        names = [*(f"channel {channel.name}" for channel in self.channels), "the time column"]
+        frames = 0
+        with reading(path):
+            for block in self.source.read(columns if time_column is None else [*columns, time_column]):
+                place = partial(_place, block, frames)
+                values = [np.asarray(column, float) for column in block.columns]
+                for name, column in zip(names, values, strict=False):
+                    if not -_LARGEST_VALUE < column.min() <= column.max() < _LARGEST_VALUE:
+                        row = int(np.argmin(np.abs(column) < _LARGEST_VALUE))
+                        found = "is missing or NaN" if np.isnan(column[row]) else f"is {column[row]:g}"
+                        raise InputError(f"{path}: the value of {name} at {place(row)} {found}")
+                if clock:
+                    clock.follow(values[-1], values[:-1], place)
+                samples = np.empty((len(values[0]), len(columns)))
+                for index, gain in enumerate(self._gains):
+                    np.multiply(values[index], gain, out=samples[:, index])
+                frames += len(samples)
+                yield samples
+        if frames < 2:
+            raise InputError(f"{path}: it holds {'one sample' if frames else 'no samples'}")
+        self._clock = self._clock or clock
+
+    def rate_hz(self) -> float:
+        """The sample rate. For a time column this takes a pass over the file, unless one has been made."""
+        own = self.timing.rate_hz
+        if self.timing.column is not None and self.timing.unit != COUNT:
+            if not self._clock:
+                for _ in self.blocks():
+                    pass
+            assert self._clock
+            own = self._clock.rate_hz()
+        if self._given_hz is None:
+            if own is None:
+                raise self._unknown_rate("its time column has no known unit, such as 'time (ms)'")
+            return own
+        if own and abs(own / self._given_hz - 1) > MAX_DRIFT:
+            warn(
+                self.source.path, f"read at the given {self._given_hz:g} Hz, though the file says {own:g} Hz"
+            )
+        return float(self._given_hz)
+
+    def _unknown_rate(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.source.path}: the sample rate is unknown: {cause}; "
+            "give it in Hz with --rate or a manifest's rate column"
+        )
+
+
+def _place(block: Block, frames_before: int, row: int) -> str:
+    sample = f"sample {frames_before + row + 1}"
+    return (
+        f"{sample} (index {frames_before + row})"
+        if block.lines is None
+        else f"line {block.lines[row]} ({sample})"
+    )
+
+
+def _shaped(samples: np.ndarray, channel: ChannelChoice) -> np.ndarray:
+    single = samples.shape[1] == 1 and (channel is None or isinstance(channel, str | int))
+    return samples[:, 0] if single else samples
+
+
+def _resampled(
+    path: Path, blocks: Iterator[np.ndarray], from_hz: float, to_hz: float
+) -> Iterator[np.ndarray]:
+    if not 1 / MAX_DOWNSAMPLING <= to_hz / from_hz <= MAX_UPSAMPLING:
+        raise InputError(
+            f"{path}: its rate of {from_hz:g} Hz is too far from the {to_hz:g} Hz that is needed"
+        )
+    empty = True
+    for block in resample_blocks(blocks, from_hz, to_hz):
+        empty = False
+        yield block
+    if empty:
+        raise InputError(f"{path}: it is shorter than one sample at {to_hz:g} Hz")
+
+
+def _require_positive(path: Path, name: str, value: float) -> None:
+    if not 0 < value < math.inf:
+        raise InputError(f"{path}: the {name} must be a positive number of Hz, not {value}")
+
+
+def _require_room(path: Path, values: float) -> None:
+    if values > MAX_LOADED_VALUES:
+        raise InputError(
+            f"{path}: about {values:,.0f} values are more than the {MAX_LOADED_VALUES:,} that are held in "
+            "memory at once; split the file (detect and inspect take any length)"
+        )
