@@ -1,0 +1,107 @@
+"""Building the images with PlatformIO, and telling the bench about them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from arcforge_codegen.compilers import cross_tool, host_compiler
+from arcforge_codegen.errors import BuildFailed
+from arcforge_codegen.firmware.board import Board
+from arcforge_codegen.firmware.footprint import measure_library
+from arcforge_codegen.firmware.project import STACK_BYTES
+from arcforge_codegen.library import Library
+
+IMAGES = ("production", "hil", "qemu", "host")
+
+_DEVICE_JSON_VERSION = 1
+_APPLICATION_STACK_BYTES = 2048
+_OFFLINE = {
+    "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
+    "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true",
+    "PLATFORMIO_SETTING_CHECK_PLATFORMIO_INTERVAL": "100000",
+    "PLATFORMIO_NO_ANSI": "true",
+}
+
+
+def _run_platformio(project: Path, core: Path, board: Board) -> None:
+    # The user's own PlatformIO settings could move the output or change the flags.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PLATFORMIO_")}
+    result = subprocess.run(
+        [sys.executable, "-m", "platformio", "run", "--silent", *(f"-eoffline-{image}" for image in IMAGES)],
+        cwd=project,
+        env=inherited | _OFFLINE | {"PLATFORMIO_CORE_DIR": str(core)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if overflow := re.search(r"region `(\w+)' overflowed by (\d+) bytes", result.stdout):
+        memory, excess = overflow.groups()
+        raise BuildFailed(
+            f"the firmware needs {excess} bytes more {memory} than the {board.hardware.name} has; choose a "
+            f"smaller detector{' or a smaller board.buffer_samples' if memory == 'RAM' else ''}"
+        )
+    if result.returncode:
+        # Between its greeting and the end of the first image that failed.
+        messages = result.stdout.rpartition("has been installed!")[2].partition("\n====")[0]
+        raise BuildFailed(f"PlatformIO failed:\n{messages.strip()[:3000]}")
+
+
+def _install(source: Path, target: Path) -> None:
+    """Copy, so that `target` is whole at every moment."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".partial-{target.name}")
+    shutil.copy(source, partial)
+    partial.replace(target)
+
+
+def build_project(project_dir: Path, library: Library, board: Board, device_json: Path) -> None:
+    """Build the project that `generate_project` made into `project_dir/images`, and write `device_json`."""
+    cross_tool()
+    host_compiler()
+    images = {image: project_dir / "images" / f"{image}.elf" for image in IMAGES}
+    detector, front_end = library.detector, library.detector.front_end
+
+    # In a copy, because SCons gives a meaning to several characters that a folder's name may hold.
+    with tempfile.TemporaryDirectory(prefix="arcforge-") as name:
+        scratch = Path(name).resolve()
+        copy = shutil.copytree(
+            project_dir, scratch / "project", ignore=shutil.ignore_patterns(".*", "images")
+        )
+        _run_platformio(copy, scratch / "core", board)
+        built = copy / ".pio" / "build"
+        footprint = measure_library(next(built.glob("offline-qemu/lib*/")), copy / "lib/arcforge/include")
+        if footprint.stack_bytes + _APPLICATION_STACK_BYTES > STACK_BYTES:
+            room = STACK_BYTES - _APPLICATION_STACK_BYTES
+            raise BuildFailed(f"the library may use {footprint.stack_bytes} bytes of stack, and has {room}")
+
+        description = {
+            "version": _DEVICE_JSON_VERSION,
+            "model_hash": library.model_hash,
+            "board": board.hardware.name,
+            "clock_hz": board.hardware.clock_hz,
+            "baud": board.baud,
+            "rate_hz": front_end.rate_hz,
+            "channels": front_end.channels,
+            "window_frames": front_end.window_frames,
+            "adc": asdict(detector.adc),
+            "features": front_end.feature_names,
+            "classes": detector.classes,
+            "trips": detector.trip is not None,
+            "images": {
+                image: Path(os.path.relpath(path, device_json.parent)).as_posix()
+                for image, path in images.items()
+            },
+            "library": asdict(footprint),
+        }
+        (scratch / "device.json").write_text(json.dumps(description, indent=1) + "\n")
+        for image, path in images.items():
+            _install(built / f"offline-{image}" / "firmware.elf", path)
+        _install(scratch / "device.json", device_json)

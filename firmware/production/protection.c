@@ -1,0 +1,146 @@
+#include "protection.h"
+
+#include "board.h"
+#include "config.h"
+#include "input_check.h"
+#include "latch.h"
+#include "recorder.h"
+#include "self_test.h"
+
+#define BLOCK_FRAMES (256u / ARCFORGE_CHANNELS)
+#define SILENCE_LIMIT_MS (10u + 2000u / ARCFORGE_SAMPLE_RATE_HZ)
+/* Windows in a row that may leave no time for the self-test. */
+#define STARVATION_LIMIT 100u
+
+static volatile uint16_t ring[CONFIG_BUFFER_SAMPLES] __attribute__((aligned(4)));
+static arcforge_t detector;
+static protection_log_t record;
+static uint32_t window_filled;
+static uint32_t last_sample_ms;
+static uint32_t starved_windows;
+
+static int16_t to_count(uint16_t reading)
+{
+    const int32_t centred = (int32_t)(reading & 0xFFFu) - (int32_t)CONFIG_ZERO_COUNT;
+    const int32_t limited = centred < -2048 ? -2048 : centred > 2047 ? 2047 : centred;
+    /* The same span in the project's number of bits. */
+    return (int16_t)(limited * (1 << (ARCFORGE_ADC_BITS - 1)) / 2048);
+}
+
+static bool is_overwritten(uint32_t sample)
+{
+    return board_samples_written() - sample >= CONFIG_BUFFER_SAMPLES;
+}
+
+static uint32_t frames_waiting(void)
+{
+    return (board_samples_written() - record.samples) / ARCFORGE_CHANNELS;
+}
+
+static void judge_window(void)
+{
+    (void)arcforge_extract(&detector);
+    const arcforge_verdict_t *const verdict = arcforge_classify(&detector);
+    if (verdict->tripped) {
+        latch_trip(CAUSE_ARC);
+    }
+    const uint32_t delay = frames_waiting();
+    record.worst_delay_frames = delay > record.worst_delay_frames ? delay : record.worst_delay_frames;
+
+    kept_verdict_t *const kept = &record.verdicts[record.windows++ % VERDICTS_KEPT];
+    for (size_t i = 0; i < ARCFORGE_CLASSES; i++) {
+        kept->scores[i] = verdict->scores[i];
+    }
+    kept->label = verdict->label;
+    kept->cause = (uint8_t)latch_cause();
+
+    if (!board_stack_has_room()) {
+        latch_trip(CAUSE_STACK);
+    }
+    /* Now is the longest time until the next verdict is due. */
+    if (delay < ARCFORGE_WINDOW_FRAMES) {
+        starved_windows = 0;
+        self_test_step();
+    } else if (++starved_windows >= STARVATION_LIMIT) {
+        latch_trip(CAUSE_SELF_TEST_STARVED);
+    }
+}
+
+static void take(size_t frames)
+{
+    static uint16_t readings[BLOCK_FRAMES * ARCFORGE_CHANNELS];
+    static int16_t samples[BLOCK_FRAMES * ARCFORGE_CHANNELS];
+    const size_t count = frames * ARCFORGE_CHANNELS;
+    for (size_t i = 0; i < count; i++) {
+        readings[i] = ring[(record.samples + i) % CONFIG_BUFFER_SAMPLES];
+        samples[i] = to_count(readings[i]);
+    }
+    /* Checked after the copy, because DMA may catch up during it. */
+    if (is_overwritten(record.samples)) {
+        latch_trip(CAUSE_OVERRUN);
+        record.samples += frames_waiting() * ARCFORGE_CHANNELS;
+        return;
+    }
+    record.samples += (uint32_t)count;
+    recorder_add(samples, count);
+    const cause_t fault = input_check(readings, frames);
+    if (fault != CAUSE_NONE) {
+        latch_trip(fault);
+    }
+    window_filled += (uint32_t)arcforge_push(&detector, samples, frames);
+    if (arcforge_window_ready(&detector)) {
+        window_filled = 0;
+        judge_window();
+    }
+}
+
+void protection_start(void)
+{
+    /* The periodic test must keep off the ring while DMA fills it, so it is tested here. */
+    for (size_t i = 0; i < CONFIG_BUFFER_SAMPLES; i++) {
+        ring[i] = 0xFFFu;
+        const uint16_t ones = ring[i];
+        ring[i] = 0;
+        if (ones != 0xFFFu || ring[i] != 0u) {
+            latch_trip(CAUSE_RAM);
+        }
+    }
+    self_test_start(&detector);
+    arcforge_init(&detector);
+    board_sampling_start(ring);
+    last_sample_ms = board_millis();
+}
+
+bool protection_poll(void)
+{
+    if (board_sampling_failed()) {
+        latch_trip(CAUSE_OVERRUN);
+    }
+    const uint32_t now_ms = board_millis();
+    const uint32_t waiting = frames_waiting();
+    if (waiting == 0u) {
+        if (now_ms - last_sample_ms > SILENCE_LIMIT_MS) {
+            latch_trip(CAUSE_SAMPLING_STOPPED);
+        }
+        return false;
+    }
+    last_sample_ms = now_ms;
+    /* Stopping at the window's end makes the record end on the very sample that tripped. */
+    const uint32_t to_window_end = ARCFORGE_WINDOW_FRAMES - window_filled;
+    const uint32_t limit = to_window_end < BLOCK_FRAMES ? to_window_end : BLOCK_FRAMES;
+    take(waiting < limit ? waiting : limit);
+    return true;
+}
+
+const protection_log_t *protection_log(void)
+{
+    return &record;
+}
+
+bool protection_peek(uint32_t first, size_t count, int16_t *samples)
+{
+    for (size_t i = 0; i < count; i++) {
+        samples[i] = to_count(ring[(first + i) % CONFIG_BUFFER_SAMPLES]);
+    }
+    return !is_overwritten(first);
+}

@@ -1,0 +1,160 @@
+#include "self_test.h"
+
+#include "board.h"
+#include "config.h"
+#include "crc32.h"
+#include "input_check.h"
+#include "known_input.h"
+#include "latch.h"
+#include "verdict.h"
+
+/* Either is about 70,000 instructions, far less than a window. */
+#define IMAGE_STEP_BYTES 4096u
+#define RAM_STEP_BYTES 8192u
+
+typedef enum { RESTING, EXTRACTING, CLASSIFYING, SUMMING_IMAGE, TESTING_RAM } phase_t;
+
+static arcforge_t *detector;
+static phase_t phase;
+static size_t progress; /* windows or bytes of the phase */
+static uint32_t crc;
+static bool failed;
+static bool for_button;
+static uint32_t rested_at_ms;
+static uint32_t passed;
+
+static void enter(phase_t next)
+{
+    phase = next;
+    progress = 0;
+    crc = 0;
+}
+
+static void require(bool condition, cause_t cause)
+{
+    if (!condition) {
+        failed = true;
+        latch_trip(cause);
+    }
+}
+
+static size_t next_step(size_t total, size_t step)
+{
+    return total - progress < step ? total - progress : step;
+}
+
+static void extract(void)
+{
+    if (progress == 0u) {
+        arcforge_init(detector);
+    }
+    const int16_t *const window = &known_samples[progress * ARCFORGE_WINDOW_FRAMES * ARCFORGE_CHANNELS];
+    (void)arcforge_push(detector, window, ARCFORGE_WINDOW_FRAMES);
+    (void)arcforge_extract(detector);
+    phase = CLASSIFYING;
+}
+
+static void classify(void)
+{
+    uint8_t bytes[VERDICT_BYTES];
+    writer_t verdict = {.data = bytes, .capacity = sizeof bytes};
+    verdict_write(arcforge_classify(detector), &verdict);
+    crc = crc32_update(crc, bytes, verdict.size);
+    phase = EXTRACTING;
+    if (++progress == known_windows) {
+        require(crc == known_verdicts_crc, CAUSE_KNOWN_ARC);
+        if (for_button) {
+            for_button = false;
+            latch_trip(CAUSE_TEST_BUTTON);
+        }
+        enter(SUMMING_IMAGE);
+    }
+}
+
+static void sum_image(void)
+{
+    size_t total;
+    const uint8_t *const image = board_image(&total);
+    const size_t step = next_step(total, IMAGE_STEP_BYTES);
+    crc = crc32_update(crc, &image[progress], step);
+    progress += step;
+    if (progress == total) {
+        require(crc == board_image_crc(), CAUSE_IMAGE_CRC);
+        enter(TESTING_RAM);
+    }
+}
+
+static void test_ram(void)
+{
+    const size_t step = next_step(board_ram_bytes(), RAM_STEP_BYTES);
+    require(board_ram_works(progress, step), CAUSE_RAM);
+    progress += step;
+    if (progress == board_ram_bytes()) {
+        passed += failed ? 0u : 1u;
+        rested_at_ms = board_millis();
+        enter(RESTING);
+    }
+}
+
+static void begin(void)
+{
+    failed = false;
+    input_check_prove_sensor();
+    enter(ARCFORGE_TRIPS ? EXTRACTING : SUMMING_IMAGE);
+}
+
+void self_test_step(void)
+{
+    switch (phase) {
+    case EXTRACTING:
+        extract();
+        break;
+    case CLASSIFYING:
+        classify();
+        break;
+    case SUMMING_IMAGE:
+        sum_image();
+        break;
+    case TESTING_RAM:
+        test_ram();
+        break;
+    default:
+        if (board_millis() - rested_at_ms >= 1000u * CONFIG_SELF_TEST_PERIOD_S) {
+            begin();
+        }
+        break;
+    }
+}
+
+void self_test_start(arcforge_t *live)
+{
+    begin();
+#if ARCFORGE_TRIPS
+    static arcforge_t second;
+    (void)live;
+    detector = &second;
+#else
+    detector = live;
+    for (enter(EXTRACTING); phase != SUMMING_IMAGE; board_watchdog_feed()) {
+        self_test_step();
+    }
+#endif
+}
+
+void self_test_button(void)
+{
+#if ARCFORGE_TRIPS
+    /* A second press must not put off the trip that the first is waiting for. */
+    if (!for_button) {
+        for_button = true;
+        begin();
+    }
+#else
+    latch_trip(CAUSE_TEST_BUTTON);
+#endif
+}
+
+uint32_t self_tests_passed(void)
+{
+    return passed;
+}

@@ -1,0 +1,172 @@
+/* Pins, time and the cycle counter of a real STM32F4 board. config.h says which pins. */
+#include "board.h"
+
+#include "chip.h"
+
+/* The tick also wakes the main loop, so its period adds to the delay of a verdict. */
+#define TICKS_PER_MS 4u
+#define WINDING_BURST_MS 4u
+#define USART_FUNCTION 7u
+/* What the Cortex-M4 spends on entering and leaving a handler, without wait states. */
+#define INTERRUPT_ENTRY_AND_EXIT_CYCLES 22u
+
+static volatile uint32_t millis;
+static volatile uint32_t trip_ticks_left;
+static volatile uint32_t winding_ticks_left;
+static volatile uint32_t interrupt_cycles;
+static uint32_t started_at;
+static reset_reason_t reset_reason;
+
+static uint32_t port_of(unsigned pin)
+{
+    static const uint32_t ports[] = {GPIOA_BASE, GPIOB_BASE, GPIOC_BASE};
+    return ports[pin / 16u];
+}
+
+static void set_field(volatile uint32_t *reg, unsigned index, unsigned width, uint32_t value)
+{
+    *reg = (*reg & ~FIELD(~0u, index * width, width)) | FIELD(value, index * width, width);
+}
+
+void pin_configure(unsigned pin, pin_mode_t mode, pin_pull_t pull)
+{
+    const uint32_t port = port_of(pin);
+    if (mode == PIN_USART) {
+        set_field(pin % 16u < 8u ? &GPIO_AFRL(port) : &GPIO_AFRH(port), pin % 8u, 4, USART_FUNCTION);
+    }
+    set_field(&GPIO_PUPDR(port), pin % 16u, 2, pull);
+    set_field(&GPIO_MODER(port), pin % 16u, 2, mode);
+}
+
+static void pin_write(unsigned pin, bool high)
+{
+    GPIO_BSRR(port_of(pin)) = BIT(pin % 16u + (high ? 0u : 16u));
+}
+
+static void start_pins(void)
+{
+    pin_write(CONFIG_TRIP_PIN, false);
+    pin_configure(CONFIG_TRIP_PIN, PIN_OUTPUT, PULL_NONE);
+    board_drive_led(false);
+    pin_configure(CONFIG_LED_PIN, PIN_OUTPUT, PULL_NONE);
+    pin_configure(CONFIG_BUTTON_PIN, PIN_INPUT, CONFIG_BUTTON_ACTIVE_HIGH ? PULL_DOWN : PULL_UP);
+    pin_configure(CONFIG_TX_PIN, PIN_USART, PULL_NONE);
+    pin_configure(CONFIG_RX_PIN, PIN_USART, PULL_UP);
+    if (CONFIG_HAS_TEST_WINDING) {
+        pin_configure(CONFIG_TEST_WINDING_PIN, PIN_OUTPUT, PULL_NONE);
+    }
+}
+
+void board_init(void)
+{
+    const uint32_t flags = RCC_CSR;
+    RCC_CSR |= RCC_CSR_RMVF;
+    reset_reason = (flags & RCC_CSR_PORRSTF) != 0u   ? RESET_POWER_ON
+                   : (flags & RCC_CSR_WDGRSTF) != 0u ? RESET_WATCHDOG
+                                                     : RESET_OTHER;
+
+    RCC_AHB1ENR |= RCC_AHB1ENR_GPIOAEN | RCC_AHB1ENR_GPIOBEN | RCC_AHB1ENR_GPIOCEN;
+    RCC_APB1ENR |= CONFIG_USART_BASE == USART2_BASE ? RCC_APB1ENR_USART2EN : 0u;
+    RCC_APB2ENR |= CONFIG_USART_BASE == USART1_BASE ? RCC_APB2ENR_USART1EN : 0u;
+    (void)RCC_APB2ENR; /* A peripheral is not ready until the write has reached it. */
+    start_pins();
+    uart_start(CONFIG_USART_BASE, CONFIG_USART_IRQ, CONFIG_BAUD_DIVIDER);
+
+    DBG_DBGMCU_CR |= DBG_DBGMCU_CR_DBG_SLEEP; /* or a probe cannot attach while the core sleeps */
+    CORE_DEMCR |= CORE_DEMCR_TRCENA;
+    CORE_DWT_CTRL |= CORE_DWT_CTRL_CYCCNTENA;
+    CORE_SYST_RVR = CONFIG_CLOCK_HZ / (1000u * TICKS_PER_MS) - 1u;
+    CORE_SYST_CVR = 0;
+    CORE_SYST_CSR = CORE_SYST_CSR_CLKSOURCE | CORE_SYST_CSR_TICKINT | CORE_SYST_CSR_ENABLE;
+    /* Only now can the handler of a clock failure drive the pins. */
+    if (board_clock_works()) {
+        RCC_CR |= RCC_CR_CSSON;
+    }
+}
+
+static void leave_out_of_stopwatch(uint32_t entered_at)
+{
+    interrupt_cycles += CORE_DWT_CYCCNT - entered_at + INTERRUPT_ENTRY_AND_EXIT_CYCLES;
+}
+
+/* The two handlers have the same priority, so neither interrupts the other. */
+void usart_handler(void)
+{
+    const uint32_t entered_at = CORE_DWT_CYCCNT;
+    uart_service();
+    leave_out_of_stopwatch(entered_at);
+}
+
+void systick_handler(void)
+{
+    static uint32_t ticks;
+    const uint32_t entered_at = CORE_DWT_CYCCNT;
+    ticks++;
+    millis += ticks % TICKS_PER_MS == 0u ? 1u : 0u;
+    sampler_track();
+    if (trip_ticks_left > 0u && --trip_ticks_left == 0u) {
+        pin_write(CONFIG_TRIP_PIN, false);
+    }
+    if (winding_ticks_left > 0u) {
+        winding_ticks_left--;
+        pin_write(CONFIG_TEST_WINDING_PIN, winding_ticks_left / TICKS_PER_MS % 2u == 1u);
+    }
+    leave_out_of_stopwatch(entered_at);
+}
+
+reset_reason_t board_reset_reason(void)
+{
+    return reset_reason;
+}
+
+uint32_t board_millis(void)
+{
+    return millis;
+}
+
+void board_drive_trip(bool high, uint32_t limit_ms)
+{
+    const uint32_t was_masked = interrupts_mask();
+    trip_ticks_left = limit_ms * TICKS_PER_MS;
+    pin_write(CONFIG_TRIP_PIN, high);
+    interrupts_restore(was_masked);
+}
+
+void board_drive_led(bool lit)
+{
+    pin_write(CONFIG_LED_PIN, lit == CONFIG_LED_ACTIVE_HIGH);
+}
+
+bool board_button_pressed(void)
+{
+    const bool high = (GPIO_IDR(port_of(CONFIG_BUTTON_PIN)) & BIT(CONFIG_BUTTON_PIN % 16u)) != 0u;
+    return high == CONFIG_BUTTON_ACTIVE_HIGH;
+}
+
+void board_excite_test_winding(void)
+{
+    winding_ticks_left = CONFIG_HAS_TEST_WINDING ? WINDING_BURST_MS * TICKS_PER_MS : 0u;
+}
+
+tick_unit_t board_tick_unit(void)
+{
+    return TICKS_CYCLES;
+}
+
+static uint32_t own_cycles(void)
+{
+    const uint32_t was_masked = interrupts_mask();
+    const uint32_t cycles = CORE_DWT_CYCCNT - interrupt_cycles;
+    interrupts_restore(was_masked);
+    return cycles;
+}
+
+void board_stopwatch_start(void)
+{
+    started_at = own_cycles();
+}
+
+uint32_t board_stopwatch_stop(void)
+{
+    return own_cycles() - started_at;
+}

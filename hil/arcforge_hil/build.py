@@ -1,0 +1,60 @@
+"""`device.json`: what the generator tells the bench about a build."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge_hil.errors import DeviceError
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Build:
+    model_hash: str
+    board: str
+    clock_hz: int
+    baud: int
+    rate_hz: int
+    channels: int
+    window_frames: int
+    adc_bits: int
+    full_scale: tuple[float, ...]
+    features: tuple[str, ...]
+    classes: tuple[str, ...]
+    trips: bool
+    images: dict[str, Path]
+    library: dict[str, int]
+    """`flash_bytes`, `ram_bytes` and `stack_bytes` of the library alone."""
+
+    @classmethod
+    def read(cls, device_json: Path) -> "Build":
+        try:
+            fields = json.loads(device_json.read_text(encoding="utf-8"))
+            if (version := fields.pop("version")) != _VERSION:
+                raise ValueError(f"version {version}, not {_VERSION}")
+            adc = fields.pop("adc")
+            fields |= {
+                "features": tuple(fields["features"]),
+                "classes": tuple(fields["classes"]),
+                "images": {name: device_json.parent / path for name, path in fields["images"].items()},
+            }
+            return cls(adc_bits=adc["bits"], full_scale=tuple(adc["full_scale"]), **fields)
+        except FileNotFoundError:
+            raise DeviceError(f"{device_json} is missing; run `arcforge build`") from None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DeviceError(f"{device_json} cannot be read ({error}); run `arcforge build`") from None
+
+    @property
+    def units_per_count(self) -> NDArray[np.float64]:
+        """Amperes or volts, by channel."""
+        return np.array(self.full_scale) / 2 ** (self.adc_bits - 1)
+
+    def image(self, name: str) -> Path:
+        path = self.images[name]
+        if not path.is_file():
+            raise DeviceError(f"{path} is missing; run `arcforge build`")
+        return path.resolve()

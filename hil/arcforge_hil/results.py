@@ -1,0 +1,65 @@
+"""What a device reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge_hil.build import Build
+from arcforge_hil.protocol import Cause
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A row for each window. Ticks are in the device's `tick_unit`, and 0 where it has none."""
+
+    features: NDArray[np.int16]
+    scores: NDArray[np.int8]
+    labels: NDArray[np.uint8]
+    tripped: NDArray[np.bool_]
+    push_ticks: NDArray[np.int64]
+    extract_ticks: NDArray[np.int64]
+    classify_ticks: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @classmethod
+    def parse(cls, replies: Sequence[bytes], build: Build) -> "Windows":
+        layout = [
+            ("features", "<i2", (len(build.features),)),
+            ("scores", "i1", (len(build.classes),)),
+            ("labels", "u1"),
+            ("tripped", "?"),
+            ("ticks", "<u4", (3,)),
+        ]
+        rows = np.frombuffer(b"".join(replies), np.dtype(layout))
+        verdicts = (rows[name].copy() for name in ("features", "scores", "labels", "tripped"))
+        return cls(*verdicts, *rows["ticks"].T.astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Status:
+    """A production board's state. Its counts run from reset, modulo 2**32."""
+
+    cause: Cause
+    """Of the trip; `Cause.NONE` while the contacts are closed."""
+    causes_seen: frozenset[Cause]
+    """That one, and all that have followed."""
+    windows: int
+    samples: int
+    recorded_samples: int
+    self_tests_passed: int
+    worst_delay_frames: int
+    """From the end of a window to its verdict."""
+
+
+@dataclass(frozen=True)
+class LiveVerdict:
+    """One window of a production board's own input."""
+
+    window: int
+    scores: tuple[int, ...]
+    label: int
+    cause: Cause

@@ -1,0 +1,130 @@
+"""Detectors with hand-set weights, so that no test of the firmware or the bench depends on training."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from arcforge.project.board import BoardSettings
+from arcforge_codegen.compilers import unpack
+from arcforge_codegen.description import Adc, Detector, InputScaling, TripRule
+from arcforge_codegen.firmware import build_project, generate_project
+from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
+from arcforge_codegen.host import HostDetector
+from arcforge_codegen.library import Library, generate_library
+
+RATE = 50_000
+WINDOW = 500
+ARC_VERDICTS_TO_TRIP = 5
+
+
+def load_current(seconds, seed=0):
+    """Counts of a 14 A heater, with the ADC's own noise."""
+    time = np.arange(round(seconds * RATE)) / RATE
+    noise = np.random.default_rng(seed).normal(0, 1, len(time))
+    return np.rint(400 * np.sin(2 * np.pi * 50 * time) + noise).astype(np.int16)
+
+
+def arc_current(seconds, seed=0):
+    """What `arc_library` takes for an arc: the same current, made rough."""
+    current = load_current(seconds, seed)
+    return current + np.random.default_rng(seed).integers(-200, 200, len(current), np.int16)
+
+
+def load_then_arc(load_s=0.1, arc_s=0.1):
+    return np.concatenate([load_current(load_s), arc_current(arc_s, seed=1)])
+
+
+def _linear_model(weights):
+    import torch
+
+    from arcforge.export import export_tflite
+
+    layer = torch.nn.Linear(*weights.T.shape, bias=False)
+    layer.weight.data = torch.tensor(weights, dtype=torch.float32)
+    examples = np.random.default_rng(0).normal(size=(64, 1, weights.shape[1])).astype(np.float32)
+    return export_tflite(torch.nn.Sequential(torch.nn.Flatten(), layer).eval(), examples, 1 / 32)
+
+
+@cache
+def arc_library():
+    """The real front end. An arc is a step of over a quarter of the RMS from one point to the next."""
+    front_end = HalfCycleFrontEnd(RATE, mains_hz=50, adc_bits=12)
+    names = np.array(front_end.feature_names)
+    weights = np.random.default_rng(0).normal(0, 0.01, (2, len(names)))
+    weights[:, names == "fine_step"] = [[-1], [1]]
+    weights[:, names == "level"] = [[-1], [1]]
+    offsets = np.where(names == "fine_step", -2 * 256, np.where(names == "level", 8 * 256, 0))
+    scaling = InputScaling(tuple(offsets.tolist()), (2**13,) * len(names))
+    trip = TripRule(margin=4, span_windows=20, steps=((0, ARC_VERDICTS_TO_TRIP),))
+    detector = Detector(front_end, Adc(12, (100.0,)), ("normal", "arc"), 1, scaling, trip)
+    return generate_library(detector, _linear_model(weights))
+
+
+class SampledWindow:
+    """A classifier's front end in miniature: its features are every 17th sample of the window."""
+
+    rate_hz = 10_000
+    channels = 3
+    window_frames = 1700
+    feature_names = tuple(f"sample{index}" for index in range(300))
+
+    def sources(self):
+        return {"include/arcforge_front_end.h": Path(__file__).with_name("sampled_window.h").read_text()}
+
+
+@cache
+def classifier_library():
+    front_end = SampledWindow()
+    scaling = InputScaling((0,) * 300, (2**8,) * 300)
+    detector = Detector(front_end, Adc(16, (100.0, 100.0, 400.0)), ("a", "=b", 'ç "c"'), 1, scaling, None)
+    return generate_library(detector, _linear_model(np.random.default_rng(0).normal(0, 0.1, (3, 300))))
+
+
+def any_counts(frames, channels, seed=0):
+    return np.random.default_rng(seed).integers(-(2**15), 2**15, (frames, channels), np.int16)
+
+
+@dataclass(frozen=True)
+class Firmware:
+    """A generated project, laid out as in a project folder."""
+
+    folder: Path
+    library: Library
+    settings: BoardSettings
+
+    @property
+    def project(self):
+        return self.folder / "build" / "firmware"
+
+    @property
+    def device_json(self):
+        return self.folder / "build" / "device.json"
+
+    @property
+    def host(self):
+        return _host(self.library.detector.trip is not None)
+
+    def build(self):
+        build_project(self.project, self.library, self.settings.description(), self.device_json)
+        return self
+
+
+@cache
+def _host(trips):
+    return HostDetector(arc_library() if trips else classifier_library())
+
+
+def generate(folder, library, **board):
+    firmware = Firmware(folder, library, BoardSettings(**board))
+    known = arc_current(0.08) if library.detector.trip else any_counts(SampledWindow.window_frames, 3)
+    sources = generate_project(library, firmware.settings.description(), known, firmware.host.run(known))
+    unpack(sources, firmware.project)
+    return firmware
+
+
+def assert_same_verdicts(actual, expected):
+    assert len(expected.labels) > 0
+    for name in ("features", "scores", "labels", "tripped"):
+        np.testing.assert_array_equal(getattr(actual, name), getattr(expected, name), name, strict=True)
