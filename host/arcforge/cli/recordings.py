@@ -1,3 +1,119 @@
+"""Commands that look at captures: `inspect` and `label`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from arcforge.cli.common import AsJson, Rate, Scale, out, print_json
+from arcforge.errors import InputError
+
+if TYPE_CHECKING:
+    from arcforge.recordings.summary import Summary
+
 commands = typer.Typer()
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Captures, in any format that is read.")]
+
+
+@commands.command()
+def inspect(
+    files: Files,
+    channel: Annotated[str | None, typer.Option(help="Show this channel alone, or several as Ia+Ib.")] = None,
+    scale: Annotated[float | None, typer.Option(help="Show amperes: the samples times this.")] = None,
+    rate: Rate = None,
+    plot: Annotated[Path | None, typer.Option(metavar="NEW.png", help="Draw the channels here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show each capture's rate, mains frequency, RMS, offset, clipping and resolution."""
+    from arcforge.recordings.summary import summarise
+
+    _require_new([plot] if plot else [])
+    summaries, faults = [], []
+    for file in files:
+        try:
+            summaries.append(summarise(file, channel, scale, rate))
+        except InputError as fault:
+            faults.append(str(fault))
+        else:
+            if not as_json:
+                _print_summary(summaries[-1])
+    if faults:
+        raise InputError("\nerror: ".join(faults))
+    if plot:
+        from arcforge.recordings.plots import plot_summaries
+
+        plot_summaries(summaries, plot)
+    if as_json:
+        print_json([_as_json(summary) for summary in summaries])
+
+
+@commands.command()
+def label(
+    files: Files,
+    gap: Annotated[str, typer.Option(help="The channel with the voltage across the arc gap.")],
+    channel: Annotated[str, typer.Option(help="The channel with the current.")],
+    gap_scale: Annotated[float, typer.Option(help="The gap's samples times this are volts.")] = 1.0,
+    scale: Scale = 1.0,
+    rate: Rate = None,
+    threshold: Annotated[float, typer.Option(metavar="VOLTS", help="The least voltage of an arc.")] = 10.0,
+    group: Annotated[
+        str | None, typer.Option(help="The rows' group.", show_default="the file's name")
+    ] = None,
+    manifest: Annotated[Path, typer.Option("--out", help="The new manifest; plots go beside it.")] = Path(
+        "labels.csv"
+    ),
+) -> None:
+    """Label half-cycles from the voltage across the arc gap; write a manifest and a plot of each file."""
+    from arcforge.files import write_file
+    from arcforge.recordings.gap_labels import ARC, NORMAL, OPEN, label_from_gap, manifest_text
+    from arcforge.recordings.plots import plot_gap_labels
+
+    plots = [manifest.with_name(f"{manifest.stem}-{n}-{file.stem}.png") for n, file in enumerate(files, 1)]
+    _require_new([manifest, *plots])
+    results = [
+        label_from_gap(file, gap, channel, gap_scale=gap_scale, scale=scale, rate=rate, threshold_v=threshold)
+        for file in files
+    ]
+    for file, result, plot in zip(files, results, plots, strict=True):
+        plot_gap_labels(result, plot)
+        counts = ", ".join(f"{result.labels.count(kind)} {kind}" for kind in (NORMAL, ARC, OPEN))
+        out.print(f"{file}: {counts} half-cycles; check them in {plot}")
+    write_file(manifest, manifest_text(results, manifest.parent, group))
+    out.print(f"Wrote {manifest}")
+
+
+def _require_new(paths: list[Path]) -> None:
+    for path in filter(Path.exists, paths):
+        raise InputError(f"{path}: it exists already; remove it or choose another name")
+
+
+def _as_json(summary: "Summary") -> dict[str, Any]:
+    channels = [
+        {key: value for key, value in vars(each).items() if key != "outline"} for each in summary.channels
+    ]
+    return vars(summary) | {"channels": channels}
+
+
+def _print_summary(summary: "Summary") -> None:
+    from rich.cells import cell_len
+
+    mains = f"mains {summary.mains_hz:.1f} Hz" if summary.mains_hz else "no mains frequency found"
+    out.print(
+        f"{summary.file}: {summary.samples:,} samples at {summary.rate_hz:,.8g} Hz, "
+        f"{summary.duration_s:.6g} s, {mains}",
+        emoji=False,
+    )
+    rows = [["channel", "unit", "min", "max", "offset", "AC RMS", "clipped", "resolution"]]
+    for each in summary.channels:
+        figures = (f"{value:.5g}" for value in (each.min, each.max, each.offset, each.rms))
+        clipped = f"{100 * each.clipped:.2g}%" if each.clipped else "no"
+        resolution = f"{each.bits:.1f} bits, step {each.step:.3g}" if each.step else "no steps seen"
+        if (each.samples, each.rate_hz) != (summary.samples, summary.rate_hz):
+            resolution += f"; {each.samples:,} samples at {each.rate_hz:,.8g} Hz"
+        rows.append([each.name, each.unit, *figures, clipped, resolution])
+    # A rich table would crop the figures to fit a narrow terminal.
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        out.print("  " + "  ".join(cells).rstrip(), emoji=False)

@@ -1,5 +1,6 @@
 """Reading captures, and the manifests that make data sets of them. See docs/formats.md."""
 
+from arcforge.recordings.duplicates import check_duplicates
 from arcforge.recordings.mains import mains_frequency
 from arcforge.recordings.manifest import Entry, read_manifests
 from arcforge.recordings.recording import Recording, channel_names, load, stream
@@ -8,6 +9,7 @@ __all__ = [
     "Entry",
     "Recording",
     "channel_names",
+    "check_duplicates",
     "load",
     "mains_frequency",
     "read_manifests",

@@ -109,7 +109,8 @@ def _vectors(path: Path, name: str, array: Callable[[], Any]) -> list[_Vector]:
     frames, count = max(shape, default=1), int(np.prod(sorted(shape)[:-1]))
     if sum(size > 1 for size in shape) > 2 or count > MAX_CHANNELS:
         raise InputError(
-            f"{path}: {name or 'the array'} has shape {shape}; expected samples by at most {MAX_CHANNELS} channels"
+            f"{path}: {name or 'the array'} has shape {shape}; "
+            f"expected samples by at most {MAX_CHANNELS} channels"
         )
     if not shape or 0 in shape:
         raise InputError(f"{path}: it holds no samples")

@@ -139,13 +139,13 @@ class Clock:
                 return stated
             if unit not in SECONDS:
                 return (
-                    _roundest(rate, doubt)
+                    roundest(rate, doubt)
                     if abs(rate / stated - 1) < MAX_DRIFT or rate >= _SLOWEST_UNITLESS_HZ
                     else None
                 )
         if unit not in SECONDS and (unit or rate < _SLOWEST_UNITLESS_HZ):
             return None
-        return _roundest(rate, doubt)
+        return roundest(rate, doubt)
 
     def _refuse_drift(self, rows: np.ndarray, times: np.ndarray, step: float, grain: float) -> None:
         marks = np.unique(np.linspace(0, len(rows) - 1, 9).astype(int))
@@ -179,8 +179,8 @@ def _grain(times: np.ndarray) -> np.ndarray:
     return grain
 
 
-def _roundest(rate: float, doubt: float) -> float:
+def roundest(rate: float, doubt: float) -> float:
     """The rate with the fewest digits that the rounding of the times allows: 4096, not 4096.0003."""
-    allowed = rate * min(max(doubt, 1e-9), 1e-4)
+    allowed = rate * min(max(doubt, 1e-8), 1e-4)
     candidates = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
     return next(candidate for candidate in candidates if abs(candidate - rate) <= allowed)

@@ -73,12 +73,9 @@ class Heading:
         if (parts := _BRACKETED.fullmatch(text)) and parts[1]:
             name = parts[1] if unit_of(parts[2]) else text
             return cls(text, name, parts[1], stated or unit_of(parts[2]) or parts[2])
-        # The A of `Channel A` and the s of `I_s` are not units.
-        if (parts := _SUFFIXED.fullmatch(text)) and (suffix := unit_of(parts[2])):
-            timed = not parts[1] or _TIME_NAME.fullmatch(fold(parts[1]))
-            if timed if suffix in SECONDS else suffix != "A" or len(parts[1]) > 1:
-                lettered = suffix == "A" and re.match(r"(?i)chan|kanal|canal|phase", text)
-                return cls(text, text, text if lettered else parts[1], stated or ("" if lettered else suffix))
+        parts = _SUFFIXED.fullmatch(text)
+        if parts and _is_suffix(parts[1], suffix := unit_of(parts[2])):
+            return cls(text, text, parts[1], stated or suffix)
         return cls(text, text, text, stated or (unit_of(text) if len(text) > 1 else ""))
 
     @property
@@ -94,6 +91,13 @@ class Heading:
     @property
     def names_count(self) -> bool:
         return self.unit == COUNT or bool(_COUNT_NAME.fullmatch(fold(self.stem)))
+
+
+def _is_suffix(stem: str, unit: str) -> bool:
+    """The s of `I_s` is no unit, nor is the A of `Channel A` or `I_a`."""
+    if unit in SECONDS:
+        return not stem or bool(_TIME_NAME.fullmatch(fold(stem)))
+    return bool(unit) and (unit != "A" or not re.fullmatch(r"(?i).?|chan.*|kanal|canal|phase", stem))
 
 
 def setting_key(text: str) -> str:

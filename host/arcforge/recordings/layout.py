@@ -37,7 +37,7 @@ class Layout:
     separator: str
     decimal_comma: bool
     first_line: int  # of the table, counted from 0
-    width: int  # the most cells that a row of the table has
+    width: int  # beyond this, a row of the table has only empty cells
     headings: dict[int, Heading]  # of the numeric columns; the text is '' where there is none
     head: dict[int, np.ndarray]  # their first values
     time_of_day: int | None  # a column of hh:mm:ss.sss
@@ -95,7 +95,7 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
         separator=separator,
         decimal_comma=decimal_comma,
         first_line=first,
-        width=max(len(row) for row in body[:_SAMPLED_LINES] + above[-1:]),
+        width=max(i + 1 for row in body + above[-1:] for i, cell in enumerate(row) if cell),
         headings=_headings(above, columns),
         head={i: np.array([to_number(_cell(row, i), decimal_comma) for row in body]) for i in columns},
         time_of_day=next(clocks, None),
@@ -194,7 +194,7 @@ def _headings(above: Rows, columns: list[int]) -> dict[int, Heading]:
         plain = " " not in upper[0] or Heading.parse(upper[0]).may_name_time or len(columns) == 1
         if gives_names(upper) and plain:
             names = upper
-        units = [cell if unit_of(cell) or names is upper and cell[:1] in "([" else "" for cell in lower]
+        units = [cell if unit_of(cell) or (names is upper and cell[:1] in "([") else "" for cell in lower]
     return {
         column: Heading.parse(name, unit) for column, name, unit in zip(columns, names, units, strict=True)
     }

@@ -29,6 +29,7 @@ _ALIASES = {
     "stop": "end",
 }
 _HEADER = re.compile(r"([a-z_]+?)(?:time)?(?:_(k?hz|[mu]?s)|[(\[](.*)[)\]])?")
+_FORMULA = "(?=[-=+@])"
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6}
 # Typed times are rounded, so a range may end this far past its file.
 _END_SLACK_S = 0.001
@@ -173,9 +174,14 @@ def _table(manifest: Path, text: str) -> tuple[list[str], list[tuple[int, list[s
     )
 
 
+def as_cell(text: str) -> str:
+    """`text` marked so that a spreadsheet does not take it for a formula."""
+    return re.sub(f"^{_FORMULA}", "'", text)
+
+
 def _typed(cell: str) -> str:
-    """A cell without its padding, or the apostrophe that keeps a spreadsheet from taking it for a formula."""
-    return re.sub(r"^'(?=[-=+@])", "", cell.strip().strip("\u200b\ufeff\x1a"))
+    """A cell without its padding, or the mark of `as_cell`."""
+    return re.sub(f"^'{_FORMULA}", "", cell.strip().strip("\u200b\ufeff\x1a"))
 
 
 def _column(cell: str) -> tuple[str, str]:
@@ -244,7 +250,8 @@ def _number(where: str, name: str, cell: str, column_unit: str) -> float:
         and MAY_BE_THOUSANDS.fullmatch(digits.replace(".", ",") if name == "rate" else digits)
     ):
         raise InputError(
-            f"{where}: the {name} {cell!r} may have a decimal or a thousands mark; leave the mark out or add a digit"
+            f"{where}: the {name} {cell!r} may have a decimal or a thousands mark; "
+            "leave the mark out or add a digit"
         )
     return to_number(digits, digits.rfind(",") > digits.rfind(".") and digits.count(",") == 1) * factor
 

@@ -14,9 +14,8 @@ from arcforge.recordings.clock import MAX_DRIFT, Clock
 from arcforge.recordings.formats import open_source, reading
 from arcforge.recordings.headings import COUNT, TO_BASE_UNIT
 from arcforge.recordings.resampling import MAX_DOWNSAMPLING, MAX_UPSAMPLING, resample_blocks
-from arcforge.recordings.source import Block, Channel, Source, warn
+from arcforge.recordings.source import Block, Channel, Source, require_room, warn
 
-MAX_LOADED_VALUES = 500_000_000
 # Oscilloscopes write 9.9e37 for a sample that is out of range or missing.
 _LARGEST_VALUE = 9e37
 
@@ -42,7 +41,7 @@ class Recording:
         if rate_hz == self.rate_hz:
             return self
         _require_positive(self.path, "rate", rate_hz)
-        _require_room(self.path, self.samples.size * rate_hz / self.rate_hz)
+        require_room(self.path, self.samples.size * rate_hz / self.rate_hz)
         frames = self.samples.reshape(len(self.samples), -1).astype(float, copy=False)
         samples = np.concatenate(list(_resampled(self.path, iter([frames]), self.rate_hz, rate_hz)))
         return replace(self, samples=samples.reshape(-1, *self.samples.shape[1:]), rate_hz=float(rate_hz))
@@ -58,7 +57,7 @@ def load(
     """
     source = open_source(Path(path))
     reader = Reader(source, source.select(channel), scale, rate)
-    _require_room(source.path, reader.timing.frames * len(reader.channels))
+    require_room(source.path, reader.timing.frames * len(reader.channels))
     samples = np.concatenate(list(reader.blocks()))
     names = [chosen.name for chosen in reader.channels]
     return Recording(_shaped(samples, channel), reader.rate_hz(), names, source.path)
@@ -71,7 +70,7 @@ def stream(
     scale: float = 1.0,
     rate: float | None = None,
 ) -> Iterator[np.ndarray]:
-    """Blocks that join to `load(path, channel, scale, rate).resampled(rate_hz).samples`, in bounded memory."""
+    """Blocks that join to exactly `load(...).resampled(rate_hz).samples`, in bounded memory."""
     source = open_source(Path(path))
     _require_positive(source.path, "rate", rate_hz)
     reader = Reader(source, source.select(channel), scale, rate)
@@ -192,11 +191,3 @@ def _resampled(
 def _require_positive(path: Path, name: str, value: float) -> None:
     if not 0 < value < math.inf:
         raise InputError(f"{path}: the {name} must be a positive number of Hz, not {value}")
-
-
-def _require_room(path: Path, values: float) -> None:
-    if values > MAX_LOADED_VALUES:
-        raise InputError(
-            f"{path}: about {values:,.0f} values are more than the {MAX_LOADED_VALUES:,} that are held in "
-            "memory at once; split the file (detect and inspect take any length)"
-        )

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from arcforge.errors import InputError
 from arcforge.recordings.headings import Heading, fold
 
 BLOCK_FRAMES = 1 << 18
+MAX_LOADED_VALUES = 500_000_000
 
 _log = logging.getLogger("arcforge.recordings")
 
@@ -20,6 +21,14 @@ _log = logging.getLogger("arcforge.recordings")
 def warn(path: Path, message: str) -> None:
     """Say what was assumed about a file. Unless logging is configured, it goes to standard error."""
     _log.warning("warning: %s: %s", path, message)
+
+
+def require_room(path: Path, values: float) -> None:
+    if values > MAX_LOADED_VALUES:
+        raise InputError(
+            f"{path}: about {values:,.0f} values are more than the {MAX_LOADED_VALUES:,} that are held in "
+            "memory at once; split the file (detect and inspect take any length)"
+        )
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Block:
 class Source:
     path: Path
     channels: list[Channel]
-    read: Callable[[list[int]], Iterator[Block]]
+    read: Callable[[list[int]], Iterable[Block]]
 
     def __post_init__(self) -> None:
         if not self.channels:

@@ -76,7 +76,7 @@ class Table:
         # A doubled space or a stray separator shifts the later cells, which shows in the last column.
         needed = {*columns, *(layout.headings if layout.separator == SPACES else [max(layout.headings)])}
         width = chunk.count(layout.separator.encode(), 0, chunk.find(b"\n")) + 1
-        if not max(needed) < width <= layout.width:
+        if width <= max(needed):
             return None
         try:
             frame = pl.read_csv(
@@ -91,7 +91,7 @@ class Table:
             return None
         if any(frame[str(i)].has_nulls() for i in needed):
             return None
-        if any(frame[str(i)].count() for i in range(max(needed) + 1, width)):
+        if any(frame[str(i)].count() for i in range(layout.width, width)):
             return None
         lines = range(progress.line, progress.line + len(frame))
         progress.line += len(frame)

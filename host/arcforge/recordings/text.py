@@ -63,7 +63,7 @@ def _timings(layout: Layout, frames: int) -> dict[int, Timing]:
         leads = not channels and len(layout.headings) > 1 and column != max(layout.headings)
         unit = time_unit(heading, head) or layout.stated_time_unit
         fresh = all((base.unit == COUNT) != (unit == COUNT) for base in bases.values())
-        if repeated is not None and not heading.text or repeated is not None and heading.may_name_time:
+        if repeated is not None and (not heading.text or heading.may_name_time):
             bases[column] = bases[repeated]
         elif heading.names_time or (leads and fresh and is_time_base(heading, head)):
             bases[column] = Timing(frames, rate_hz, column, unit)

@@ -1,0 +1,135 @@
+"""Catching one recording under two groups, which would let a model be tested on what it learnt.
+
+Healthy waveforms look alike, so likeness proves nothing. A copy is known by sharing the part that
+never repeats: its noise.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from arcforge.errors import InputError
+from arcforge.recordings.manifest import Entry, overlapping
+from arcforge.recordings.recording import Recording
+
+_SHORTEST = 64
+_COMPARED = 16_384
+_SKETCHED = 512
+_PREDICTOR_ORDER = 12
+_PATTERN_BITS = 48
+_LEAST_PATTERNS = 64
+_SAMPLES_PER_PATTERN = 128
+_PATTERN_CHUNK = 1 << 20
+_ADVICE = "give them one group, or drop one, so that no model is tested on what it was trained on"
+
+
+def check_duplicates(entries: Sequence[Entry], recordings: Sequence[Recording]) -> None:
+    """Refuse rows of different groups that overlap in one file, or that hold the same samples.
+
+    A copy is found whatever its name, format, scale, offset or polarity, and also when cut from the other.
+    `recordings` are the entries' own, best at their files' rates.
+    """
+    for first, second in overlapping(entries):
+        if first.group != second.group:
+            raise InputError(f"{_both(first, second)} cover the same time in one file; {_ADVICE}")
+    waves = [
+        (entry, wave)
+        for entry, recording in zip(entries, recordings, strict=True)
+        for wave in recording.samples.reshape(len(recording.samples), -1).T
+        if len(wave) >= _SHORTEST and np.ptp(wave) > 0
+    ]
+    groups = [entry.group for entry, _ in waves]
+    samples = [wave for _, wave in waves]
+    for candidates in (_alike_from_the_start, _sharing_patterns):
+        for a, b, shift in candidates(samples, groups):
+            if _is_copy(samples[a][max(0, shift) :], samples[b][max(0, -shift) :]):
+                raise InputError(f"{_both(waves[a][0], waves[b][0])} hold the same recording; {_ADVICE}")
+
+
+def _both(first: Entry, second: Entry) -> str:
+    return " and ".join(f"{entry.where} ({entry.name}, group {entry.group})" for entry in (first, second))
+
+
+def _standard(wave: np.ndarray) -> np.ndarray:
+    centred = wave - wave.mean()
+    return centred / (np.linalg.norm(centred) or 1.0)
+
+
+def _alike_from_the_start(waves: list[np.ndarray], groups: list[str]) -> Iterator[tuple[int, int, int]]:
+    """For each wave, the nearest of equal length in another group. This survives rounding."""
+    by_length = defaultdict(list)
+    for index, wave in enumerate(waves):
+        by_length[len(wave)].append(index)
+    for length, members in by_length.items():
+        places = np.random.default_rng(0).permutation(min(length, _COMPARED))[:_SKETCHED]
+        sketches = np.array([_standard(waves[index][places].astype(float)) for index in members])
+        _, group = np.unique([groups[index] for index in members], return_inverse=True)
+        for start in range(0, len(members), 512):
+            rows = slice(start, start + 512)
+            likeness = np.abs(sketches[rows] @ sketches.T) * (group[rows, None] != group)
+            for row in np.flatnonzero(likeness.max(axis=1) > 0.99):
+                a, b = sorted((members[start + row], members[likeness[row].argmax()]))
+                yield a, b, 0
+
+
+def _sharing_patterns(waves: list[np.ndarray], groups: list[str]) -> Iterator[tuple[int, int, int]]:
+    """Pairs that bend up and down in the same rare order somewhere, with the shift between them."""
+    holders = defaultdict(list)
+    for index, wave in enumerate(waves):
+        for pattern, place in _rare_patterns(wave):
+            holders[pattern].append((index, place))
+    votes = Counter(
+        (a, b, place_a - place_b)
+        for found in holders.values()
+        if len(found) <= 8
+        for (a, place_a), (b, place_b) in combinations(found, 2)
+        if groups[a] != groups[b]
+    )
+    return (candidate for candidate, count in votes.items() if count >= 2)
+
+
+def _rare_patterns(wave: np.ndarray) -> Iterator[tuple[int, int]]:
+    """A min-hash sample of runs of bends. Neither scale, offset nor polarity changes them."""
+    for start in range(0, len(wave) - _SHORTEST, _PATTERN_CHUNK):
+        bends = np.diff(wave[start : start + _PATTERN_CHUNK], 2)
+        bends[np.abs(bends) < 1e-3 * np.abs(bends).mean()] = 0
+        hashes = (bends[1:] * bends[:-1] < 0).astype(np.uint64)
+        for width in (1, 2, 4, 8, 16):
+            hashes = hashes[:-width] << np.uint64(width) | hashes[width:]
+        hashes = hashes[: 32 - _PATTERN_BITS] << np.uint64(_PATTERN_BITS - 32) | hashes[_PATTERN_BITS - 32 :]
+        hashes = (hashes + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        kept = min(len(hashes) - 1, max(_LEAST_PATTERNS, len(hashes) // _SAMPLES_PER_PATTERN))
+        places = np.argpartition(hashes, kept)[:kept]
+        yield from zip(hashes[places].tolist(), (places + start).tolist(), strict=True)
+
+
+def _is_copy(first: np.ndarray, second: np.ndarray) -> bool:
+    length = min(len(first), len(second), _COMPARED)
+    if length < _SHORTEST:
+        return False
+    first, second = (_standard(wave[:length].astype(float)) for wave in (first, second))
+    mismatch = 1 - (first @ second) ** 2
+    if mismatch < 1e-11:
+        return True
+    # Steady waveforms resemble each other as each resembles its own next cycle; a copy does far better.
+    if mismatch > 0.01 or mismatch > 0.3 * _mismatch_with_own_echo(first):
+        return False
+    # Two sensors on one smooth event could pass that too, but they would not share their noise.
+    windows = [
+        np.lib.stride_tricks.sliding_window_view(wave, _PREDICTOR_ORDER + 1) for wave in (first, second)
+    ]
+    predictor = np.linalg.lstsq(windows[0][:, :-1], windows[0][:, -1])[0]
+    surprises = [_standard(window[:, -1] - window[:, :-1] @ predictor) for window in windows]
+    return bool(abs(surprises[0] @ surprises[1]) > 0.7)
+
+
+def _mismatch_with_own_echo(wave: np.ndarray) -> float:
+    """The least share of `wave` that a copy of it, delayed by a tenth to two thirds, leaves unexplained."""
+    size = len(wave)
+    products = np.fft.irfft(np.abs(np.fft.rfft(wave, 2 * size)) ** 2)
+    energy = np.cumsum(wave**2)
+    lags = np.arange(size // 10, 2 * size // 3)
+    energies = energy[size - 1 - lags] * (energy[-1] - energy[lags - 1])
+    return float(1 - np.max(products[lags] ** 2 / np.maximum(energies, 1e-12)))
