@@ -114,6 +114,26 @@ void systick_handler(void)
     leave_out_of_stopwatch(entered_at);
 }
 
+bool board_serial_read(uint8_t *byte)
+{
+    return uart_read(byte);
+}
+
+size_t board_serial_room(void)
+{
+    return uart_room();
+}
+
+void board_serial_write(const uint8_t *bytes, size_t count)
+{
+    uart_write(bytes, count);
+}
+
+void board_idle(void)
+{
+    uart_sleep_unless_received();
+}
+
 reset_reason_t board_reset_reason(void)
 {
     return reset_reason;

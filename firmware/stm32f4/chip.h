@@ -3,6 +3,7 @@
 #define CHIP_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "config.h"
 #include "registers.h"
@@ -17,6 +18,10 @@ void chip_start_clock(void);
 
 void uart_start(uint32_t base, uint32_t irq, uint32_t divider);
 void uart_service(void);
+bool uart_read(uint8_t *byte);
+size_t uart_room(void);
+void uart_write(const uint8_t *bytes, size_t count);
+void uart_sleep_unless_received(void);
 
 /* Call at least once for each lap of the DMA ring, with interrupts masked or from one. */
 void sampler_track(void);

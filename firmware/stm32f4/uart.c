@@ -1,5 +1,4 @@
 /* The serial port, by interrupt, with a ring each way. */
-#include "board.h"
 #include "chip.h"
 #include "frame.h"
 
@@ -50,7 +49,7 @@ void uart_service(void)
     }
 }
 
-bool board_serial_read(uint8_t *byte)
+bool uart_read(uint8_t *byte)
 {
     if (received_out == received_in) {
         return false;
@@ -60,12 +59,12 @@ bool board_serial_read(uint8_t *byte)
     return true;
 }
 
-size_t board_serial_room(void)
+size_t uart_room(void)
 {
     return TRANSMIT_BYTES - (queued_in - queued_out);
 }
 
-void board_serial_write(const uint8_t *bytes, size_t count)
+void uart_write(const uint8_t *bytes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         queued[(queued_in + i) % TRANSMIT_BYTES] = bytes[i];
@@ -76,7 +75,7 @@ void board_serial_write(const uint8_t *bytes, size_t count)
     interrupts_restore(was_masked);
 }
 
-void board_idle(void)
+void uart_sleep_unless_received(void)
 {
     /* Masked, so that a byte cannot slip in between the check and the sleep. It still wakes the core. */
     const uint32_t was_masked = interrupts_mask();

@@ -1,10 +1,32 @@
-/* QEMU's netduinoplus2: an STM32F405 that needs no clock or pin set-up, and has none. */
+/* QEMU's netduinoplus2: an STM32F405 that needs no clock or pin set-up, and has none.
+ *
+ * The serial port is USART1. QEMU moves its bytes one at a time between two threads, which takes many times
+ * longer than the detector does, so a launcher may ask for the same bytes to go by semihosting instead. */
 #include "board.h"
 #include "chip.h"
 
 #define STOPWATCH TIM2_BASE
 
+/* The launcher asks by loading this value into the last word of RAM. */
+#define WANTS_SEMIHOSTING 0x53454D49u
+
+enum { SYS_OPEN = 0x01, SYS_WRITE = 0x05, SYS_READ = 0x06 };
+enum { OPEN_TO_READ = 0, OPEN_TO_WRITE = 4 };
+
 static uint32_t started_at;
+static bool semihosting;
+static uint32_t input, output;
+static uint8_t received[1024];
+static uint32_t received_count, received_next;
+
+static uint32_t call_host(uint32_t operation, uintptr_t first, uintptr_t second, uintptr_t third)
+{
+    const uintptr_t arguments[] = {first, second, third};
+    register uint32_t r0 __asm__("r0") = operation;
+    register const uintptr_t *r1 __asm__("r1") = arguments;
+    __asm__ volatile("bkpt 0xAB" : "+r"(r0) : "r"(r1) : "memory");
+    return r0;
+}
 
 void chip_start_clock(void) {}
 
@@ -14,7 +36,50 @@ void board_init(void)
     TIM_PSC(STOPWATCH) = 0;
     TIM_ARR(STOPWATCH) = UINT32_MAX;
     TIM_CR1(STOPWATCH) = TIM_CR1_CEN;
-    uart_start(USART1_BASE, USART1_IRQ, CONFIG_BAUD_DIVIDER);
+    semihosting = REGISTER(0x2001FFFCu) == WANTS_SEMIHOSTING;
+    if (semihosting) {
+        input = call_host(SYS_OPEN, (uintptr_t)":tt", OPEN_TO_READ, 3);
+        output = call_host(SYS_OPEN, (uintptr_t)":tt", OPEN_TO_WRITE, 3);
+    } else {
+        uart_start(USART1_BASE, USART1_IRQ, CONFIG_BAUD_DIVIDER);
+    }
+}
+
+bool board_serial_read(uint8_t *byte)
+{
+    if (received_next == received_count) {
+        return uart_read(byte);
+    }
+    *byte = received[received_next++];
+    return true;
+}
+
+size_t board_serial_room(void)
+{
+    return uart_room();
+}
+
+void board_serial_write(const uint8_t *bytes, size_t count)
+{
+    if (semihosting) {
+        (void)call_host(SYS_WRITE, output, (uintptr_t)bytes, count);
+    } else {
+        uart_write(bytes, count);
+    }
+}
+
+void board_idle(void)
+{
+    if (!semihosting) {
+        uart_sleep_unless_received();
+        return;
+    }
+    const uint32_t unfilled = call_host(SYS_READ, input, (uintptr_t)received, sizeof received);
+    if (unfilled >= sizeof received) {
+        board_reset(); /* The host has gone, and a reset ends QEMU. */
+    }
+    received_count = sizeof received - unfilled;
+    received_next = 0;
 }
 
 void usart_handler(void)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge_hil.build import Build
-from arcforge_hil.emulators import host_port, qemu_port
+from arcforge_hil.emulators import emulator_command, process_port
 from arcforge_hil.errors import DeviceError
 from arcforge_hil.link import Link
 from arcforge_hil.ports import Port, only_port
@@ -163,7 +163,8 @@ class Device:
 
 def _open(build: Build, target: str) -> tuple[AbstractContextManager[Port], float]:
     if target in ("host", "qemu"):
-        return (host_port if target == "host" else qemu_port)(build), _PROCESS_TIMEOUT_S
+        name = "QEMU" if target == "qemu" else "the host build"
+        return process_port(emulator_command(build, target), build.baud, name), _PROCESS_TIMEOUT_S
     url = only_port() if target == "auto" else target
     return closing(Port(url, build.baud, url)), _BOARD_TIMEOUT_S
 

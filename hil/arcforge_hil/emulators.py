@@ -1,20 +1,26 @@
-"""The two targets that need no board. Each is served on a loopback port, as a pyserial URL."""
+"""The two targets that need no board. Each is a process behind a pyserial URL on the loopback interface."""
 
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from arcforge_hil import guardian
 from arcforge_hil.build import Build
 from arcforge_hil.errors import DeviceError
 from arcforge_hil.ports import Port
+
+# firmware/virtual/qemu.c looks for this word.
+_SEMIHOSTING = (
+    *("-serial", "null", "-semihosting-config", "enable=on,target=native"),
+    *("-device", "loader,addr=0x2001fffc,data=0x53454d49,data-len=4"),
+)
+_USART = ("-serial", "chardev:usart", "-chardev", "socket,id=usart,fd=0,server=on,wait=off,nodelay=on")
 
 
 def _listen(port: int) -> tuple[socket.socket, str]:
@@ -25,79 +31,73 @@ def _listen(port: int) -> tuple[socket.socket, str]:
     return listener, f"socket://127.0.0.1:{listener.getsockname()[1]}"
 
 
-@dataclass(frozen=True)
-class Qemu:
-    url: str
-    _process: subprocess.Popen[bytes]
-    _output: IO[bytes]
-
-    def wait(self) -> str:
-        """Block until QEMU ends, and return what it printed."""
-        self._process.wait()
-        return self.output()
-
-    def output(self) -> str:
-        self._output.seek(0)
-        return self._output.read().decode(errors="replace").strip()
-
-
 @contextmanager
-def serve_qemu(image: Path, port: int = 0) -> Iterator[Qemu]:
-    """Run `image` on QEMU's STM32F405, with USART1 on 127.0.0.1:`port` for one client after another."""
+def _guarded(command: Sequence[str], line: socket.socket) -> Iterator[subprocess.Popen[bytes]]:
+    """Run `command` with `line` as its input and output, until the block or this process ends."""
+    with tempfile.TemporaryFile() as complaints:
+        with line:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", guardian.__file__, str(line.fileno()), *command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=complaints,
+                pass_fds=[line.fileno()],
+                start_new_session=True,  # Ctrl-C is for this process, whose end then ends the command.
+            )
+        try:
+            with process:
+                yield process
+        except DeviceError as error:
+            complaints.seek(0)
+            if said := complaints.read(2000).decode(errors="replace").strip():
+                error.args = (f"{error}\n{said}",)
+            raise
+
+
+def _qemu_command(image: Path, serial_options: Sequence[str]) -> list[str]:
     program = shutil.which("qemu-system-arm")
     if program is None:
         raise DeviceError(
             "qemu-system-arm is not on PATH; on Debian or Ubuntu: sudo apt-get install qemu-system-arm"
         )
-    listener, url = _listen(port)
-    with tempfile.TemporaryFile() as output:
-        # QEMU is handed a socket that already listens, so there is no race for the port.
-        with listener:
-            descriptor = listener.fileno()
-            command = [
-                *(program, "-M", "netduinoplus2", "-display", "none", "-monitor", "none", "-no-reboot"),
-                *("-icount", "shift=0", "-kernel", image.name, "-serial", "chardev:usart"),
-                *("-chardev", f"socket,id=usart,fd={descriptor},server=on,wait=off,nodelay=on"),
-            ]
-            process = subprocess.Popen(
-                [sys.executable, "-I", "-S", guardian.__file__, str(descriptor), *command],
-                cwd=image.parent,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                pass_fds=[descriptor],
-                start_new_session=True,  # Ctrl-C is for the parent, whose end then ends both.
-            )
-        with process:
-            yield Qemu(url, process, output)
+    machine = ("-M", "netduinoplus2", "-display", "none", "-monitor", "none", "-no-reboot")
+    return [program, *machine, "-icount", "shift=0", "-kernel", str(image), *serial_options]
 
 
 @contextmanager
-def qemu_port(build: Build) -> Iterator[Port]:
-    with serve_qemu(build.image("qemu")) as qemu:
-        try:
-            with closing(Port(qemu.url, build.baud, "QEMU")) as port:
-                yield port
-        except DeviceError as error:
-            if said := qemu.output():
-                error.args = (f"{error}\nQEMU said: {said}",)
-            raise
-
-
-@contextmanager
-def host_port(build: Build) -> Iterator[Port]:
-    """The HIL application as a process of this computer. It ends by itself when its socket closes."""
-    image = build.image("host")
+def process_port(command: Sequence[str], baud: int, name: str) -> Iterator[Port]:
+    """A port to a new process that speaks the protocol on its standard input and output."""
     listener, url = _listen(0)
-    with listener, closing(Port(url, build.baud, "the host build")) as port:
-        with listener.accept()[0] as connection:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            try:
-                process = subprocess.Popen([image], stdin=connection.fileno(), stdout=connection.fileno())
-            except OSError as error:
-                raise DeviceError(f"{image} cannot run here ({error.strerror}); build it again") from None
-        with process:
-            try:
-                yield port
-            finally:
-                process.kill()
+    with listener:
+        port = Port(url, baud, name)
+        line, _ = listener.accept()
+    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with _guarded(command, line), closing(port):
+        yield port
+
+
+def emulator_command(build: Build, target: str) -> list[str]:
+    """The command line of the target "qemu" or "host", for `process_port`."""
+    image = build.image(target)
+    return _qemu_command(image, _SEMIHOSTING) if target == "qemu" else [str(image)]
+
+
+@dataclass(frozen=True)
+class ServedQemu:
+    url: str
+    _process: subprocess.Popen[bytes]
+
+    def wait(self) -> None:
+        """Block for as long as QEMU runs. It has no reason to end, so its end is an error."""
+        self._process.wait()
+        raise DeviceError("QEMU has stopped")
+
+
+@contextmanager
+def serve_qemu(build: Build, port: int = 0) -> Iterator[ServedQemu]:
+    """Run the HIL image in QEMU, with USART1 on 127.0.0.1:`port` for one client after another."""
+    command = _qemu_command(build.image("qemu"), _USART)
+    # QEMU is handed a socket that already listens, so there is no race for the port.
+    listener, url = _listen(port)
+    with _guarded(command, listener) as process:
+        yield ServedQemu(url, process)

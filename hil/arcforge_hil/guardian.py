@@ -1,6 +1,6 @@
 """Runs a command until standard input closes, as it does when the parent dies, however it dies.
 
-A script: `python guardian.py DESCRIPTOR COMMAND...`. The command inherits that one descriptor.
+A script: `python guardian.py DESCRIPTOR COMMAND...`. The descriptor is the command's input and output.
 """
 
 import os
@@ -11,7 +11,10 @@ import threading
 
 def main() -> None:
     descriptor = int(sys.argv[1])
-    child = subprocess.Popen(sys.argv[2:], stdin=subprocess.DEVNULL, pass_fds=[descriptor])
+    try:
+        child = subprocess.Popen(sys.argv[2:], stdin=descriptor, stdout=descriptor)
+    except OSError as error:
+        sys.exit(f"{sys.argv[2]} cannot run on this computer: {error.strerror}")
     os.close(descriptor)
 
     def kill_when_orphaned() -> None:
