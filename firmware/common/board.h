@@ -46,7 +46,7 @@ void board_watchdog_feed(void);
 
 /* Fills `ring`, of CONFIG_BUFFER_SAMPLES 12-bit readings, round and round, channel after channel. */
 void board_sampling_start(volatile uint16_t *ring);
-/* Readings since the start, modulo 2^32. */
+/* The number of the next reading, modulo 2^32. Reading n lands in ring[n % CONFIG_BUFFER_SAMPLES]. */
 uint32_t board_samples_written(void);
 /* True once the converter or its DMA has lost a reading. */
 bool board_sampling_failed(void);

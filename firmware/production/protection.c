@@ -107,6 +107,7 @@ void protection_start(void)
     }
     self_test_start(&detector);
     arcforge_init(&detector);
+    record.samples = board_samples_written();
     board_sampling_start(ring);
     last_sample_ms = board_millis();
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* The counts run modulo 2^32. */
 typedef struct {
-    uint32_t samples; /* given to the detector */
+    uint32_t samples; /* the number of the next that the detector is to get */
     uint32_t windows;
     uint32_t worst_delay_frames; /* from the end of a window to its verdict */
     kept_verdict_t verdicts[VERDICTS_KEPT];

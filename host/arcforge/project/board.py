@@ -38,11 +38,6 @@ class BoardSettings(BaseModel):
         default=8192, ge=1024, le=32_768, description="The ADC's DMA buffer: a power of two."
     )
     baud: int = Field(default=921_600, ge=9600, description="The serial port's speed.")
-    probe: str = Field(
-        default="stlink",
-        pattern=r"^[a-z0-9][a-z0-9_/-]*$",
-        description="The debug probe for `arcforge flash`, as OpenOCD names it: stlink, jlink, cmsis-dap.",
-    )
 
     @model_validator(mode="after")
     def _can_be_wired(self) -> Self:
@@ -60,5 +55,5 @@ class BoardSettings(BaseModel):
         return Board(
             hardware=hardware,
             test_winding_pin=self.test_winding_pin or None,
-            **self.model_dump(exclude={"name", "led_pin", "button_pin", "test_winding_pin", "probe"}),
+            **self.model_dump(exclude={"name", "led_pin", "button_pin", "test_winding_pin"}),
         )

@@ -1,0 +1,1 @@
+from firmware.fixtures import arc_firmware, classifier_firmware, start_board  # noqa: F401
