@@ -8,7 +8,7 @@ import numpy as np
 
 from arcforge.project.board import BoardSettings
 from arcforge_codegen.compilers import unpack
-from arcforge_codegen.description import Adc, Detector, InputScaling, TripRule
+from arcforge_codegen.description import Adc, Detector, Grade, InputScaling
 from arcforge_codegen.firmware import build_project, generate_project
 from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
 from arcforge_codegen.host import HostDetector
@@ -16,7 +16,6 @@ from arcforge_codegen.library import Library, generate_library
 
 RATE = 50_000
 WINDOW = 500
-ARC_VERDICTS_TO_TRIP = 5
 
 
 def load_current(seconds, seed=0):
@@ -57,8 +56,8 @@ def arc_library():
     weights[:, names == "level"] = [[-1], [1]]
     offsets = np.where(names == "fine_step", -2 * 256, np.where(names == "level", 8 * 256, 0))
     scaling = InputScaling(tuple(offsets.tolist()), (2**13,) * len(names))
-    trip = TripRule(margin=4, span_windows=20, steps=((0, ARC_VERDICTS_TO_TRIP),))
-    detector = Detector(front_end, Adc(12, (100.0,)), ("normal", "arc"), 1, scaling, trip)
+    grade = Grade(verdicts=5, span_windows=20, margin=4)
+    detector = Detector(front_end, Adc(12, (100.0,)), ("normal", "arc"), 1, scaling, (grade,))
     return generate_library(detector, _linear_model(weights))
 
 
@@ -78,7 +77,7 @@ class SampledWindow:
 def classifier_library():
     front_end = SampledWindow()
     scaling = InputScaling((0,) * 300, (2**8,) * 300)
-    detector = Detector(front_end, Adc(16, (100.0, 100.0, 400.0)), ("a", "=b", 'ç "c"'), 1, scaling, None)
+    detector = Detector(front_end, Adc(16, (100.0, 100.0, 400.0)), ("a", "=b", 'ç "c"'), 1, scaling)
     return generate_library(detector, _linear_model(np.random.default_rng(0).normal(0, 0.1, (3, 300))))
 
 
@@ -104,7 +103,7 @@ class Firmware:
 
     @property
     def host(self):
-        return _host(self.library.detector.trip is not None)
+        return _host(bool(self.library.detector.grades))
 
     def build(self):
         build_project(self.project, self.library, self.settings.description(), self.device_json)
@@ -118,7 +117,7 @@ def _host(trips):
 
 def generate(folder, library, **board):
     firmware = Firmware(folder, library, BoardSettings(**board))
-    known = arc_current(0.08) if library.detector.trip else any_counts(SampledWindow.window_frames, 3)
+    known = arc_current(0.08) if library.detector.grades else any_counts(SampledWindow.window_frames, 3)
     sources = generate_project(library, firmware.settings.description(), known, firmware.host.run(known))
     unpack(sources, firmware.project)
     return firmware

@@ -94,7 +94,7 @@ def build_project(project_dir: Path, library: Library, board: Board, device_json
             "adc": asdict(detector.adc),
             "features": front_end.feature_names,
             "classes": detector.classes,
-            "trips": detector.trip is not None,
+            "trips": bool(detector.grades),
             "images": {
                 image: Path(os.path.relpath(path, device_json.parent)).as_posix()
                 for image, path in images.items()

@@ -61,7 +61,7 @@ def generate_project(
     windows = len(known_verdicts.labels)
     if not windows or windows != len(known_input) // front_end.window_frames:
         raise CodegenError("the self-test needs a known input of one window or more, and a verdict for each")
-    if library.detector.trip and not known_verdicts.tripped[-1]:
+    if library.detector.grades and not known_verdicts.tripped[-1]:
         raise CodegenError("the self-test's known arc does not trip the detector")
 
     sense_pins = board.sense_pins[: front_end.channels]
