@@ -59,21 +59,21 @@ class InputScaling:
 
 
 @dataclass(frozen=True)
-class TripRule:
-    """Trips once the weights of the arc verdicts among the last `span_windows` add up to a whole.
+class Grade:
+    """Arcs from some current up. It trips when `verdicts` of the last `span_windows` reach this grade.
 
-    A window is an arc if its arc score exceeds its normal score by `margin` or more. Each of `steps`
-    is (RMS current in counts, arc verdicts that trip), in rising order from a current of 0.
+    A window reaches a grade if it reaches those below, and the grade's score exceeds the normal score
+    by `margin` or more.
     """
 
-    margin: int
+    verdicts: int
     span_windows: int
-    steps: tuple[tuple[int, int], ...]
+    margin: int = 0
 
 
 @dataclass(frozen=True)
 class Detector:
-    """An arc detector has a `trip` rule and the classes normal and arc. A classifier has no rule."""
+    """An arc detector's classes are normal and then one for each of its grades. A classifier has no grades."""
 
     front_end: FrontEnd
     adc: Adc
@@ -81,4 +81,4 @@ class Detector:
     history: int
     """Rows of features that the network sees, oldest first."""
     scaling: InputScaling
-    trip: TripRule | None
+    grades: tuple[Grade, ...] = ()

@@ -11,6 +11,8 @@ PHASE_BINS = 24
 MAINS_TOLERANCE = 0.03
 _LONGEST_BLOCK = 256
 
+_EVENT_FEATURES = ("phase", "height", "contrast", "unrest_before", "unrest_after", *(f"slope{n}" for n in range(7)))
+
 # In the order of the C's feature indices.
 FEATURE_GROUPS = {
     "level": ("level", "age"),
@@ -19,6 +21,7 @@ FEATURE_GROUPS = {
     "slopes": tuple(f"slope{index}" for index in range(PHASE_BINS)),
     "novelty": tuple(f"novelty{index}" for index in range(PHASE_BINS // 2)),
     "roughness": tuple(f"roughness{index}" for index in range(PHASE_BINS // 4)),
+    "events": tuple(f"{event}_{name}" for event in ("largest", "starkest") for name in _EVENT_FEATURES),
 }
 
 
@@ -58,6 +61,11 @@ class HalfCycleFrontEnd:
     def slope_reach(self) -> int:
         """Points to each side over which a slope is taken: about two degrees of the mains."""
         return max(1, self.window_points // 80)
+
+    @property
+    def event_step(self) -> int:
+        """Points between the slopes that describe an event: about three degrees of the mains."""
+        return max(1, round(self.window_points / 64))
 
     @property
     def kept_points(self) -> int:

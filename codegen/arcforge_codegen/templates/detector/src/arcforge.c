@@ -54,22 +54,25 @@ const arcforge_verdict_t *arcforge_classify(arcforge_t *self)
 #if ARCFORGE_TRIPS
 static uint8_t choose_label(const int8_t *scores)
 {
-    return scores[1] - scores[0] >= ARC_MARGIN ? 1 : 0;
+    uint8_t label = 0;
+    while (label < ARCFORGE_CLASSES - 1 && scores[label + 1] - scores[0] >= grades[label].margin) {
+        label++;
+    }
+    return label;
 }
 
-/* The larger the current, the fewer arc verdicts trip. */
 static void count_towards_trip(arcforge_t *self)
 {
-    uint16_t weight = 0;
-    for (size_t step = 0; self->verdict.label == 1 && step < sizeof trip_steps / sizeof trip_steps[0]; step++) {
-        if (self->verdict.features[ARCFORGE_FEATURE_LEVEL] >= trip_steps[step].level) {
-            weight = trip_steps[step].weight;
+    for (uint8_t grade = 0; grade < ARCFORGE_CLASSES - 1; grade++) {
+        const int32_t leaving = (self->next_slot + ARCFORGE_TRIP_SPAN - grades[grade].span) % ARCFORGE_TRIP_SPAN;
+        const int32_t change = (self->verdict.label > grade) - (self->recent_labels[leaving] > grade);
+        self->recent_verdicts[grade] = (uint16_t)(self->recent_verdicts[grade] + change);
+        if (self->recent_verdicts[grade] >= grades[grade].verdicts) {
+            self->verdict.tripped = true;
         }
     }
-    self->trip_total = self->trip_total - self->trip_weights[self->trip_slot] + weight;
-    self->trip_weights[self->trip_slot] = weight;
-    self->trip_slot = (uint16_t)((self->trip_slot + 1U) % ARCFORGE_TRIP_SPAN);
-    self->verdict.tripped = self->verdict.tripped || self->trip_total >= TRIP_THRESHOLD;
+    self->recent_labels[self->next_slot] = self->verdict.label;
+    self->next_slot = (uint16_t)((self->next_slot + 1U) % ARCFORGE_TRIP_SPAN);
 }
 #else
 static uint8_t choose_label(const int8_t *scores)

@@ -60,8 +60,8 @@ static int16_t relative(int32_t amplitude, int32_t level_q8)
     return (int16_t)(arcforge_log2_q8((uint32_t)amplitude) - level_q8);
 }
 
-/* Writes the features that need no phase, and returns log2 of the RMS in points' units, Q8. */
-static int32_t measure_outline(const int16_t *window, int16_t *features)
+/* Writes the features that need no phase. */
+static cycle_t measure_outline(const int16_t *window, int16_t *features)
 {
     int32_t sum = 0;
     for (int32_t n = -WINDOW; n < WINDOW; n++) {
@@ -73,7 +73,7 @@ static int32_t measure_outline(const int16_t *window, int16_t *features)
         energy += fixed_square(window[n] - mean);
     }
     const int32_t level_q8 = rms_q8(energy, 2 * WINDOW);
-    const int32_t dead_band = (int32_t)arcforge_sqrt((energy >> 6) / (2 * WINDOW));
+    const int32_t rms = (int32_t)arcforge_sqrt((energy * (65536 / (2 * WINDOW))) >> 16);
 
     int32_t low = window[0];
     int32_t high = window[0];
@@ -86,7 +86,7 @@ static int32_t measure_outline(const int16_t *window, int16_t *features)
         const int32_t coarse = fixed_abs(point - window[n - 2 * ARCFORGE_SLOPE_REACH]);
         low = point < low ? point : low;
         high = point > high ? point : high;
-        dead_points += fixed_abs(point - mean) <= dead_band ? 1 : 0;
+        dead_points += fixed_abs(point - mean) <= rms / 8 ? 1 : 0;
         fine_step = fine > fine_step ? fine : fine_step;
         coarse_step = coarse > coarse_step ? coarse : coarse_step;
     }
@@ -95,7 +95,8 @@ static int32_t measure_outline(const int16_t *window, int16_t *features)
     features[ARCFORGE_FEATURE_DEAD_TIME] = (int16_t)dead_points;
     features[ARCFORGE_FEATURE_FINE_STEP] = relative(fine_step, level_q8);
     features[ARCFORGE_FEATURE_COARSE_STEP] = relative(coarse_step, level_q8);
-    return level_q8;
+    const cycle_t cycle = {mean, rms, level_q8, 0};
+    return cycle;
 }
 
 static void describe_modes(arcforge_vmd_scratch_t *scratch, int32_t level_q8, int16_t *modes)
@@ -120,10 +121,12 @@ void arcforge_front_end_extract(arcforge_front_end_t *self, arcforge_front_end_s
         }
     }
     features[ARCFORGE_FEATURE_AGE] = (int16_t)self->age;
-    const int32_t level_q8 = measure_outline(self->points + WINDOW_START, features);
-    arcforge_find_novelty(self, scratch, level_q8, features);
-    arcforge_trace_profiles(self, scratch->vmd.block + ARCFORGE_VMD_LENGTH - WINDOW, level_q8, features);
-    describe_modes(&scratch->vmd, level_q8, features + ARCFORGE_FEATURE_MODES);
+    cycle_t cycle = measure_outline(self->points + WINDOW_START, features);
+    arcforge_find_novelty(self, scratch, cycle.level_q8, features);
+    const int32_t *novelty = scratch->vmd.block + ARCFORGE_VMD_LENGTH - WINDOW;
+    cycle.trough = arcforge_trace_profiles(self, novelty, cycle.level_q8, features);
+    arcforge_describe_events(self->points + WINDOW_START, &cycle, features + ARCFORGE_FEATURE_EVENTS);
+    describe_modes(&scratch->vmd, cycle.level_q8, features + ARCFORGE_FEATURE_MODES);
 
     memmove(self->points, self->points + WINDOW, WINDOW_START * sizeof self->points[0]);
     self->filled_frames = 0;

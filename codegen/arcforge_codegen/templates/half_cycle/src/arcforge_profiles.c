@@ -54,19 +54,17 @@ static int32_t find_trough(const int32_t *means_q2, int32_t *amplitude_q8)
     return trough;
 }
 
-/* log2(1 + |slope| / knee) with the slope's sign, Q8. A sine's steepest bin is about 6 knees. */
-static int16_t compress(int32_t slope_q2, int32_t level_q8)
+int16_t arcforge_compress(int32_t value, int32_t knee_log2_q8)
 {
-    const int32_t knee_q8 = level_q8 - 3 * 256; /* a 32nd of the RMS, in Q2 */
-    const int32_t ratio_q8 = arcforge_log2_q8((uint32_t)fixed_abs(slope_q2)) - knee_q8;
+    const int32_t ratio_q8 = arcforge_log2_q8((uint32_t)fixed_abs(value)) - knee_log2_q8;
     /* A parabola joins 0 to the straight logarithm over four octaves. */
     const int32_t bend = fixed_clamp(ratio_q8 + 512, 0, 1024);
-    const int32_t size = slope_q2 == 0 ? 0 : (ratio_q8 > 512 ? ratio_q8 : bend * bend / 2048);
-    return (int16_t)(slope_q2 < 0 ? -size : size);
+    const int32_t size = value == 0 ? 0 : (ratio_q8 > 512 ? ratio_q8 : bend * bend / 2048);
+    return (int16_t)(value < 0 ? -size : size);
 }
 
-void arcforge_trace_profiles(const arcforge_front_end_t *self, const int32_t *novelty, int32_t level_q8,
-                             int16_t *features)
+int32_t arcforge_trace_profiles(const arcforge_front_end_t *self, const int32_t *novelty, int32_t level_q8,
+                                int16_t *features)
 {
     int32_t means_q2[2 * BINS];
     average_bins(self->points + ARCFORGE_KEPT_POINTS - 2 * WINDOW, means_q2);
@@ -74,6 +72,8 @@ void arcforge_trace_profiles(const arcforge_front_end_t *self, const int32_t *no
     const int32_t trough = find_trough(means_q2, &fundamental_q8);
     features[ARCFORGE_FEATURE_FUNDAMENTAL] = (int16_t)(fundamental_q8 - level_q8);
 
+    /* A 32nd of the RMS, in Q2: a sine's steepest bin is about six times that. */
+    const int32_t knee_q8 = level_q8 - 3 * 256;
     uint64_t novelty_energy = 0;
     uint32_t novelty_points = 0;
     uint32_t roughness = 0;
@@ -84,7 +84,7 @@ void arcforge_trace_profiles(const arcforge_front_end_t *self, const int32_t *no
         /* Bins differ in width by a point, so scale each step to the mean spacing. */
         const int32_t step_q2 = means_q2[BINS + bin] - means_q2[BINS + bin - 1];
         const int32_t slope_q2 = step_q2 * 2 * WINDOW / (BINS * (width(bin) + width(BINS + bin - 1)));
-        features[ARCFORGE_FEATURE_SLOPES + place] = compress(phase < BINS ? -slope_q2 : slope_q2, level_q8);
+        features[ARCFORGE_FEATURE_SLOPES + place] = arcforge_compress(phase < BINS ? -slope_q2 : slope_q2, knee_q8);
 
         for (int32_t n = edges[bin]; n < edges[bin + 1]; n++) {
             novelty_energy += fixed_square(novelty[n]);
@@ -105,4 +105,5 @@ void arcforge_trace_profiles(const arcforge_front_end_t *self, const int32_t *no
             roughness_points = 0;
         }
     }
+    return trough / BINS * WINDOW + edges[trough % BINS];
 }
