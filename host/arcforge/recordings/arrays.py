@@ -122,7 +122,7 @@ def _vectors(path: Path, name: str, array: Callable[[], Any]) -> list[_Vector]:
 
     if count == 1 and name:
         heading = Heading.parse(leaf)
-        named = heading if heading.names_time else replace(heading, name=name, text=name)
+        named = replace(heading, name=name, text=name)
         return [_Vector(named, frames, partial(read, 0), scope=scope)]
     return [
         _Vector(Heading.parse(""), frames, partial(read, column), scope=name, leads=column == 0 and count > 1)
@@ -191,7 +191,7 @@ def open_wav(path: Path) -> Source:
 def _source(path: Path, vectors: list[_Vector]) -> Source:
     units = {}  # of the vectors that are time bases
     for column, vector in enumerate(vectors):
-        if vector.leads or vector.heading.names_time:
+        if vector.leads or (vector.heading.may_name_time and len(vectors) > 1):
             head = vector.read(slice(0, _HEAD_FRAMES)).astype(float)
             if is_time_base(vector.heading, head):
                 units[column] = time_unit(vector.heading, head)

@@ -4,31 +4,31 @@ import csv
 import re
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from arcforge.errors import InputError
 
 SPACES = " "  # as a separator: any run of white space
 SEPARATORS = (";", "\t", "|", ",", SPACES)
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "latin_1"]
 _DIGITS = r"(?:\d+(?:[.,]\d+|\.)?|[.,]\d+|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})+,\d+)"
 _NUMBER = re.compile(rf"[-+\u2212]?{_DIGITS}(?:[eE][-+\u2212]?\d+)?", re.ASCII)
 # What programs write in place of a number. It belongs to the table, where it is refused by position.
-NOT_A_NUMBER = r"(?i)^(?:[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|#[A-Z/0]+[!?]?|#+)$"
+NOT_A_NUMBER = r"(?i)^(?:[-+]?(?:nan|inf|infinity|∞)|n/?a|null|none|#N/?[AV]|#[A-Z/0]+[!?]|##+)$"
 _NOT_A_NUMBER = re.compile(NOT_A_NUMBER)
 MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def decode(path: Path, data: bytes) -> tuple[str, str]:
     """The text of `data` and its encoding."""
+    from charset_normalizer import from_bytes
+
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0).best()
-    if match is None or "\0" in str(match).rstrip("\0"):
+    if match is None or str(match).rstrip("\0").count("\0") > len(data) // 500 + 8:
         raise InputError(
             f"{path}: it is not text, nor named as .npy, .npz, .mat, .tdms, .wav, .cfg or .cff; "
             "export it as CSV"
         )
-    return str(match), match.encoding
+    return str(match).replace("\0", ""), match.encoding
 
 
 def split_lines(text: str) -> list[str]:

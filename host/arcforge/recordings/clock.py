@@ -131,21 +131,14 @@ class Clock:
         self._refuse_drift(rows, times, step, grain.max())
         if self._jitter > 0.5 * step:
             step = np.polyfit(rows, times - times[0], 1, w=1 / np.maximum(grain, step))[0]
-        rate = 1 / (step * SECONDS.get(unit, 1.0))
         doubt = self._jitter / span
-        if stated:
-            scales = [1.0] if unit in SECONDS else SECONDS.values()
-            if any(abs(rate / scale / stated - 1) <= max(doubt, 1e-6) for scale in scales):
-                return stated
-            if unit not in SECONDS:
-                return (
-                    roundest(rate, doubt)
-                    if abs(rate / stated - 1) < MAX_DRIFT or rate >= _SLOWEST_UNITLESS_HZ
-                    else None
-                )
-        if unit not in SECONDS and (unit or rate < _SLOWEST_UNITLESS_HZ):
+        # A stated rate tells the unit of a column that has none, and is the more exact where both agree.
+        for seconds in [SECONDS[unit]] if unit in SECONDS else SECONDS.values():
+            if stated and (error := abs(step * seconds * stated - 1)) <= MAX_DRIFT:
+                return stated if error <= max(doubt, 1e-6) else roundest(1 / (step * seconds), doubt)
+        if unit not in SECONDS and (unit or 1 / step < _SLOWEST_UNITLESS_HZ):
             return None
-        return roundest(rate, doubt)
+        return roundest(1 / (step * SECONDS[unit or "s"]), doubt)
 
     def _refuse_drift(self, rows: np.ndarray, times: np.ndarray, step: float, grain: float) -> None:
         marks = np.unique(np.linspace(0, len(rows) - 1, 9).astype(int))

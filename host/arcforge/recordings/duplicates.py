@@ -6,7 +6,7 @@ never repeats: its noise.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from arcforge.recordings.recording import Recording
 
 _SHORTEST = 64
 _COMPARED = 16_384
+_EXACT = 1e-11  # a mismatch that single precision accounts for
 _SKETCHED = 512
 _PREDICTOR_ORDER = 12
 _PATTERN_BITS = 48
@@ -34,18 +35,18 @@ def check_duplicates(entries: Sequence[Entry], recordings: Sequence[Recording]) 
     for first, second in overlapping(entries):
         if first.group != second.group:
             raise InputError(f"{_both(first, second)} cover the same time in one file; {_ADVICE}")
-    waves = [
-        (entry, wave)
-        for entry, recording in zip(entries, recordings, strict=True)
-        for wave in recording.samples.reshape(len(recording.samples), -1).T
+    tables = [recording.samples.reshape(len(recording.samples), -1) for recording in recordings]
+    owned = [
+        (row, wave)
+        for row, table in enumerate(tables)
+        for wave in table.T
         if len(wave) >= _SHORTEST and np.ptp(wave) > 0
     ]
-    groups = [entry.group for entry, _ in waves]
-    samples = [wave for _, wave in waves]
-    for candidates in (_alike_from_the_start, _sharing_patterns):
-        for a, b, shift in candidates(samples, groups):
-            if _is_copy(samples[a][max(0, shift) :], samples[b][max(0, -shift) :]):
-                raise InputError(f"{_both(waves[a][0], waves[b][0])} hold the same recording; {_ADVICE}")
+    waves, groups = [wave for _, wave in owned], [entries[row].group for row, _ in owned]
+    pairs = chain(_alike_from_the_start(waves, groups), _sharing_patterns(waves, groups))
+    for a, b, shift in dict.fromkeys((owned[a][0], owned[b][0], shift) for a, b, shift in pairs):
+        if _holds_copy(tables[a], tables[b], shift):
+            raise InputError(f"{_both(entries[a], entries[b])} hold the same recording; {_ADVICE}")
 
 
 def _both(first: Entry, second: Entry) -> str:
@@ -63,7 +64,7 @@ def _alike_from_the_start(waves: list[np.ndarray], groups: list[str]) -> Iterato
     for index, wave in enumerate(waves):
         by_length[len(wave)].append(index)
     for length, members in by_length.items():
-        places = np.random.default_rng(0).permutation(min(length, _COMPARED))[:_SKETCHED]
+        places = np.random.default_rng(0).integers(length, size=_SKETCHED)
         sketches = np.array([_standard(waves[index][places].astype(float)) for index in members])
         _, group = np.unique([groups[index] for index in members], return_inverse=True)
         for start in range(0, len(members), 512):
@@ -105,14 +106,25 @@ def _rare_patterns(wave: np.ndarray) -> Iterator[tuple[int, int]]:
         yield from zip(hashes[places].tolist(), (places + start).tolist(), strict=True)
 
 
-def _is_copy(first: np.ndarray, second: np.ndarray) -> bool:
-    length = min(len(first), len(second), _COMPARED)
-    if length < _SHORTEST:
-        return False
-    first, second = (_standard(wave[:length].astype(float)) for wave in (first, second))
+def _holds_copy(first: np.ndarray, second: np.ndarray, shift: int) -> bool:
+    """Whether every live channel of one table is in the other, `shift` samples along."""
+    first, second = first[max(0, shift) :], second[max(0, -shift) :]
+    length = min(len(first), len(second))
+    fewer, more = sorted(
+        ([w for w in table[:length].T if np.ptp(w) > 0] for table in (first, second)), key=len
+    )
+    return (
+        length >= _SHORTEST and bool(fewer) and all(any(_is_copy(a, b, shift) for b in more) for a in fewer)
+    )
+
+
+def _is_copy(first: np.ndarray, second: np.ndarray, shift: int) -> bool:
+    first, second = _standard(first.astype(float)), _standard(second.astype(float))
     mismatch = 1 - (first @ second) ** 2
-    if mismatch < 1e-11:
-        return True
+    if mismatch < _EXACT:
+        # Any two noiseless sines match at some shift.
+        return not shift or _mismatch_with_own_echo(first[:_COMPARED]) > _EXACT
+    first, second = first[:_COMPARED], second[:_COMPARED]
     # Steady waveforms resemble each other as each resembles its own next cycle; a copy does far better.
     if mismatch > 0.01 or mismatch > 0.3 * _mismatch_with_own_echo(first):
         return False
@@ -122,7 +134,8 @@ def _is_copy(first: np.ndarray, second: np.ndarray) -> bool:
     ]
     predictor = np.linalg.lstsq(windows[0][:, :-1], windows[0][:, -1])[0]
     surprises = [_standard(window[:, -1] - window[:, :-1] @ predictor) for window in windows]
-    return bool(abs(surprises[0] @ surprises[1]) > 0.7)
+    # Rounding in another format dilutes the shared noise, but then leaves hardly any mismatch.
+    return bool(abs(surprises[0] @ surprises[1]) > (0.5 if mismatch < 2e-4 else 0.9))
 
 
 def _mismatch_with_own_echo(wave: np.ndarray) -> float:
@@ -132,4 +145,4 @@ def _mismatch_with_own_echo(wave: np.ndarray) -> float:
     energy = np.cumsum(wave**2)
     lags = np.arange(size // 10, 2 * size // 3)
     energies = energy[size - 1 - lags] * (energy[-1] - energy[lags - 1])
-    return float(1 - np.max(products[lags] ** 2 / np.maximum(energies, 1e-12)))
+    return float(1 - np.max(products[lags] ** 2 / np.maximum(energies, 1e-12 * energy[-1] ** 2 + 1e-300)))

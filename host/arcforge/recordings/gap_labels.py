@@ -13,7 +13,7 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from arcforge.errors import InputError
 from arcforge.recordings.mains import mains_frequency
@@ -117,7 +117,9 @@ def _half_cycle_edges(current: np.ndarray, period: float) -> np.ndarray:
     turned = (current - current.mean()) * np.exp(-2j * np.pi * places / period)
     phasors = np.add.reduceat(turned[: bounds[-1]], bounds[:-1])
     strong = np.abs(phasors) > 0.2 * np.quantile(np.abs(phasors), 0.95)
-    drift = np.interp(places, bounds[:-1][strong] + period / 2, np.unwrap(np.angle(phasors[strong])))
+    # A cycle in which the current starts or stops has a false phase, which the median drops.
+    phases = median_filter(np.unwrap(np.angle(phasors[strong])), 5, mode="nearest")
+    drift = np.interp(places, bounds[:-1][strong] + period / 2, phases)
     half_cycles = np.floor(2 * places / period + drift / np.pi + 0.5)
     return np.flatnonzero(np.diff(half_cycles) > 0) + 1
 

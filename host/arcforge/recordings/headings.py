@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from arcforge.recordings.cells import MAY_BE_THOUSANDS
+
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12, "min": 60.0}
 # A probe's output may be in mV in one capture and V in the next, and one scale must fit both.
 # Kilovolts are never a probe's output, and stay as stored.
@@ -27,16 +29,13 @@ _TIME_NAME = re.compile(
     r"(rel(ative)?|elapsed|sample)?_?(time(stamp|base|axis|vector)?s?|zeit|temps|tiempo|tempo|tijd|czas|время|时间)"
     r"|t|x|x[-_]?(axis|values?)"
 )
-_COUNT_NAME = re.compile(
-    r"|#|n|no\.?|nr\.?|idx|index|row|seq|points?|sample_?(no\.?|number|index|#)?|unnamed:0"
-)
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _SUFFIXED = re.compile(r"(.*?)(?:\s*/\s*|(?:^|\s+)in\s+|,?[_ ]|(?<=\d)(?=[mk]?[VA]$))([^\W\d_]+)")
 
 _RATE_KEY = re.compile(r"(sampl(e|ing)|scan|acquisition)(rate|freq(uency)?)|rate|fs|sr|fsample")
 _STEP_KEY = re.compile(
-    r"(sampl(e|ing)|time|t|x|wf|horizontal|h)?(interval|inc(r|rement)?)|(sampl(e|ing))(period|time)"
-    r"|delta[tx]|dt|ts|timestep|[hx]?resolution"
+    r"(sampl(e|ing)|time|t|x|wf|horizontal|h)?(interval|inc(r|rement)?)|sampl(e|ing)period"
+    r"|delta[tx]|dt|ts|timestep|[hx]resolution"
 )
 _LENGTH_KEY = re.compile(r"recordlength|(numberof|noof|num)?(data)?points|(numberof|noof|num)samples")
 _QUANTITY = re.compile(r"(?:\w+\s*:)?\s*([-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*([^\s\d]*)(?:\s+\w+\s*:.*)?")
@@ -79,18 +78,13 @@ class Heading:
         return cls(text, text, text, stated or (unit_of(text) if len(text) > 1 else ""))
 
     @property
-    def names_time(self) -> bool:
-        """Whether the words alone say that this is time. `x` needs the numbers to agree."""
-        stem = fold(self.stem)
-        return self.unit in SECONDS or (stem != "x" and bool(_TIME_NAME.fullmatch(stem)))
-
-    @property
     def may_name_time(self) -> bool:
-        return self.names_time or fold(self.stem) == "x"
+        return self.unit in SECONDS or bool(_TIME_NAME.fullmatch(fold(self.stem)))
 
     @property
-    def names_count(self) -> bool:
-        return self.unit == COUNT or bool(_COUNT_NAME.fullmatch(fold(self.stem)))
+    def names_time(self) -> bool:
+        """Whether the words alone decide it. T may be a phase and x a signal, so their numbers must agree."""
+        return self.may_name_time and (self.unit in SECONDS or len(self.stem) > 1)
 
 
 def _is_suffix(stem: str, unit: str) -> bool:
@@ -119,10 +113,10 @@ def stated_rate(settings: Iterable[tuple[str, str]]) -> float | None:
         bare = setting_key(key[: in_key.start()] if in_key else key)
         if _STEP_KEY.fullmatch(bare) and (not unit or unit_of(unit) in SECONDS):
             steps.append(number * SECONDS[unit_of(unit) or "s"])
+        elif MAY_BE_THOUSANDS.fullmatch(quantity[1]):
+            continue  # 50,000 Hz may be fifty or fifty thousand
         elif _RATE_KEY.fullmatch(bare) and (prefix := _RATE_UNIT.fullmatch(unit)):
-            # 50,000 Hz may be fifty or fifty thousand, so it states nothing.
-            if not re.fullmatch(r"[1-9]\d{0,2},\d{3}", quantity[1]):
-                rates.append(number * {"": 1, "K": 1e3, "M": 1e6, "G": 1e9}[prefix[1].upper()])
+            rates.append(number * {"": 1, "K": 1e3, "M": 1e6, "G": 1e9}[prefix[1].upper()])
     found = {float(f"{rate:.12g}") for rate in [1 / step for step in steps] or rates}
     return found.pop() if len(found) == 1 else None
 

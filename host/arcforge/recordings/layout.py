@@ -7,7 +7,7 @@ every other cell may be half of a setting.
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from arcforge.recordings.cells import (
     to_number,
 )
 from arcforge.recordings.headings import SECONDS, Heading, fold, setting_key, unit_of
+from arcforge.recordings.source import warn
 
 TIME_OF_DAY = r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)"
 _SAMPLED_LINES = 40
@@ -37,7 +38,7 @@ class Layout:
     separator: str
     decimal_comma: bool
     first_line: int  # of the table, counted from 0
-    width: int  # beyond this, a row of the table has only empty cells
+    width: int  # beyond this, a row of the table has no numbers
     headings: dict[int, Heading]  # of the numeric columns; the text is '' where there is none
     head: dict[int, np.ndarray]  # their first values
     time_of_day: int | None  # a column of hh:mm:ss.sss
@@ -91,12 +92,14 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
     decimal_comma = _has_decimal_commas(path, [_cell(row, column) for row in body for column in columns])
     clocks = (i for i, cell in enumerate(body[0]) if re.search(TIME_OF_DAY + r"\S*$", cell))
     beside = [["" if i in columns else cell for i, cell in enumerate(row)] for row in body[:_SAMPLED_LINES]]
+    headings = _headings(above, columns)
+    _warn_of_empty_columns(path, above[-2:], body, headings)
     return Layout(
         separator=separator,
         decimal_comma=decimal_comma,
         first_line=first,
-        width=max(i + 1 for row in body + above[-1:] for i, cell in enumerate(row) if cell),
-        headings=_headings(above, columns),
+        width=max(columns[-1] + 1, *(len(_trimmed(row)) for row in body[:_SAMPLED_LINES] + above[-1:])),
+        headings=headings,
         head={i: np.array([to_number(_cell(row, i), decimal_comma) for row in body]) for i in columns},
         time_of_day=next(clocks, None),
         settings=_settings(above, beside, columns, separator),
@@ -105,6 +108,10 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
 
 def _cell(row: list[str], column: int) -> str:
     return row[column] if column < len(row) else ""
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return list(dropwhile(lambda cell: not cell, reversed(row)))[::-1]
 
 
 def _separator(lines: list[str]) -> str:
@@ -117,40 +124,41 @@ def _separator(lines: list[str]) -> str:
             sum(map(stands_for_number, row)) / len(row) for row in rows if row and any(map(is_number, row))
         )
 
-    best = max(SEPARATORS, key=numeric_share)
-    if any(best in line for line in sample[len(sample) // 2 :]):
-        return best
-    # Lines like 12,5 are one column with a decimal comma, or two of whole numbers.
-    numeric = [line.strip() for line in filled if is_number(line.strip())]
-    header = [line for line in filled[: len(filled) - len(numeric)] if not is_number(line.strip())][-1:]
-    if header:
-        return "," if "," in header[0] and all("," in line for line in numeric) else best
-    decimal = any(re.match(r"-0,|[^,]*$|[^,]*,0\d", line) for line in numeric) or not numeric
-    return best if decimal else ","
+    def occurs(separator: str) -> bool:
+        return any(separator in line.strip(" ") for line in sample[len(sample) // 2 :])
+
+    if not all(stands_for_number(line.strip()) for line in sample[len(sample) // 2 :]):
+        return max(SEPARATORS, key=lambda separator: (numeric_share(separator), occurs(separator)))
+    numbers = [line.strip() for line in filled if is_number(line.strip())]
+    words = [line for line in filled if not stands_for_number(line.strip())]
+    # Lines like 12,5 are two columns of whole numbers, or one with a decimal comma.
+    paired = "," in words[-1] if words else not any(re.match(r"-0,|[^,]*,0\d", line) for line in numbers)
+    if paired and all("," in number for number in numbers):
+        return ","
+    # There is one column, so only the preamble shows the separator.
+    possible = (";", "\t") if any("," in number for number in numbers) else (";", "\t", ",")
+    return next((separator for separator in possible if separator in "".join(words)), ";")
 
 
 def _first_row(rows: Rows, patterns: list[tuple[int, ...]], columns: list[int]) -> int:
     """The first of a run of rows that are as wide as the table and start with a number."""
     filled = [index for index, row in enumerate(rows) if any(row)]
     fits = [columns[0] in patterns[index] and len(rows[index]) > columns[-1] for index in filled]
-    for run in (3, 2, 1):
-        for start in range(len(fits) - run + 1):
-            if all(fits[start : start + run]):
-                # A damaged row among the first is for the reader to name, not a header to skip.
-                damaged = range(max(0, start - 3), start)
-                whole = [place for place in damaged if set(columns) <= set(patterns[filled[place]])]
-                if whole and not any(
-                    _heads_table(rows[filled[place]], columns) for place in range(whole[0], start)
-                ):
-                    start = whole[0]
-                return filled[start]
-    raise AssertionError("the commonest pattern fits itself")
+    start = next(i for run in (3, 2, 1) for i in range(len(fits)) if fits[i : i + run] == [True] * run)
+    # A damaged row among the first is for the reader to name, not a header to skip.
+    for place in reversed(range(max(0, start - 3), start)):
+        first, *others = (_cell(rows[filled[place]], column) for column in columns)
+        if fits[place] or _is_damaged(first, others):
+            start = place
+        elif any(others) and not any(map(is_number, others)):
+            break
+    return filled[start]
 
 
-def _heads_table(row: list[str], columns: list[int]) -> bool:
-    return all(
-        re.search(r"[^\W\d_]", _cell(row, i)) and not stands_for_number(_cell(row, i)) for i in columns
-    )
+def _is_damaged(first: str, others: list[str]) -> bool:
+    """Whether cells are samples whose time is lost or garbled, and not a setting or channel numbers."""
+    measured = others and all(map(is_number, others)) and not all(map(str.isdigit, others))
+    return bool(measured and (not first or re.search(r"\d[.,]\d", first)))
 
 
 def _has_decimal_commas(path: Path, cells: list[str]) -> bool:
@@ -169,35 +177,44 @@ def _has_decimal_commas(path: Path, cells: list[str]) -> bool:
 
 
 def _headings(above: Rows, columns: list[int]) -> dict[int, Heading]:
-    def cells(row: list[str]) -> list[str]:
-        return [_cell(row, column).lstrip("#% ") for column in columns]
-
-    def gives_names(row: list[str]) -> bool:
-        first, *others = row
-        timed = Heading.parse(first).may_name_time or setting_key(first) in _SOURCE_KEYS
-        if not others:
-            return bool(first) and not re.search("[:=]", first)
-        return all(others[-1:]) and (timed or not any(map(is_number, row)))
-
-    def gives_units(row: list[str]) -> bool:
-        known = [bool(unit_of(cell) or re.fullmatch(r"[(\[].*[)\]]", cell)) for cell in row if cell]
-        return bool(known) and (all(known) or (known[0] and unit_of(row[0]) in SECONDS))
-
-    blank = [""] * len(columns)
+    """Names from the last row above the table, or from the last but one if the last gives units."""
     # A comment mark may stand in a cell of its own.
-    rows = [
-        cells(row[1:] if row[0] in ("#", "%") and len(row) > columns[-1] + 1 else row) for row in above[-2:]
-    ]
-    upper, lower = [blank, blank, *rows][-2:]
-    names, units = (lower if gives_names(lower) else blank), blank
-    if gives_units(lower):
-        plain = " " not in upper[0] or Heading.parse(upper[0]).may_name_time or len(columns) == 1
-        if gives_names(upper) and plain:
-            names = upper
-        units = [cell if unit_of(cell) or (names is upper and cell[:1] in "([") else "" for cell in lower]
-    return {
-        column: Heading.parse(name, unit) for column, name, unit in zip(columns, names, units, strict=True)
-    }
+    rows = [row[row[0] in ("#", "%") and len(row) > columns[-1] + 1 :] for row in above[-2:]]
+    blank = [""] * len(columns)
+    upper, lower = [blank, blank, *([_cell(row, i).lstrip("#% ") for i in columns] for row in rows)][-2:]
+    names, units = (lower if _gives_names(lower) else blank), blank
+    bracketed = [bool(re.fullmatch(r"[(\[].*[)\]]", cell)) for cell in lower]
+    known = [bool(unit_of(cell)) or marked for cell, marked in zip(lower, bracketed, strict=True) if cell]
+    under_time = _has_time(upper[:1]) and not _has_time(lower) and not re.search(r"\d:\d", upper[-1])
+    unitless = not re.search(r"\w", "".join(lower))
+    if known and (all(known) or unit_of(lower[0]) in SECONDS or unitless or under_time):
+        # A setting's key has several words, as in `Horizontal Scale, 10ms`.
+        plain = " " not in upper[0] or _has_time(upper) or any(bracketed) or len(columns) == 1
+        if _gives_names(upper) and plain:
+            names, units = upper, [cell if re.search(r"\w", cell) else "" for cell in lower]
+        else:
+            units = list(map(unit_of, lower))
+    return {i: Heading.parse(name, unit) for i, name, unit in zip(columns, names, units, strict=True)}
+
+
+def _warn_of_empty_columns(path: Path, header: Rows, body: Rows, headings: dict[int, Heading]) -> None:
+    """Otherwise a capture whose current failed to export would quietly give its voltage."""
+    for column, name in enumerate(header[-1] if header and headings[min(headings)].text else []):
+        named = name and not is_number(name) and not re.search(r"(?i)comment|[:=]", name)
+        if named and not any(_cell(row, column) for row in body) and len(headings) <= 2:
+            warn(path, f"its column {name!r} is empty")
+
+
+def _has_time(cells: list[str]) -> bool:
+    return any(Heading.parse(cell).may_name_time for cell in cells)
+
+
+def _gives_names(cells: list[str]) -> bool:
+    if len(cells) == 1:
+        return bool(cells[0]) and not re.search("[:=]", cells[0])
+    # Channels may be called 1 and 2.
+    numbered = _has_time(cells[:1]) or setting_key(cells[0]) in _SOURCE_KEYS
+    return bool(cells[-1]) and (numbered or not any(map(is_number, cells)))
 
 
 def _settings(above: Rows, beside: Rows, columns: list[int], separator: str) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
 
 from arcforge.errors import InputError
 from arcforge.recordings.cells import MAY_BE_THOUSANDS, decode, is_number, to_number
@@ -105,7 +106,7 @@ def read_manifests(paths: Iterable[PathLike] | PathLike) -> list[Entry]:
         for entry in _entries(manifest):
             file = shared[entry.file.resolve()]
             file.rows += 1
-            label = labels.setdefault(fold(entry.label), entry.label.lower())
+            label = labels.setdefault(fold(entry.label), normalize("NFKC", entry.label).lower())
             group = groups.setdefault(fold(entry.group), entry.group)
             entries.append(replace(entry, label=label, group=group, _shared=file))
     for first, second in overlapping(entries):
@@ -241,7 +242,8 @@ def _number(where: str, name: str, cell: str, column_unit: str) -> float:
     factor = factors.get(name, SECONDS.get(unit_of(unit or "s")))
     if not is_number(digits) or factor is None:
         raise InputError(
-            f"{where}: the {name} {cell!r} is not a number" + (" in a known unit" if unit else "")
+            f"{where}: the {name} {cell!r} is not a number"
+            + (" in a known unit" if is_number(digits) else "")
         )
     # No one samples at 6.4 Hz, nor knows a probe's gain to four digits; a time of 1,250 s is plausible.
     if (

@@ -83,7 +83,8 @@ class _Tally:
         self._opening_frames = opening_frames
         self._count = 0
         self._mean = self._squares = 0.0
-        self._levels, self._tallies = np.empty(0), np.empty(0)
+        self._levels: np.ndarray = np.empty(0)
+        self._tallies: np.ndarray = np.empty(0)
         self._all_levels = True
         self._opening: list[np.ndarray] = []
         self._outline: list[np.ndarray] = []

@@ -109,7 +109,8 @@ class Table:
         kept = np.flatnonzero(~idle)
         if len(kept) and progress.fault:
             raise InputError(progress.fault)
-        for row in np.flatnonzero(idle & (progress.started | np.maximum.accumulate(~idle)))[:1].tolist():
+        inside = progress.started | np.maximum.accumulate(~idle) | rows["remark"].to_numpy()
+        for row in np.flatnonzero(idle & inside)[:1].tolist():
             progress.fault = progress.fault or self._fault(rows.row(row, named=True), columns)
             if len(kept) and row < kept[-1]:
                 raise InputError(progress.fault)
@@ -118,9 +119,9 @@ class Table:
         for row in rows.filter(unread).head(1).iter_rows(named=True):
             raise InputError(self._fault(row, columns))
         if len(rows) and len(self.layout.headings) == 1:
-            inside = blanks.filter(pl.col("line").is_between(rows["line"][0], rows["line"][-1]))
-            if 0 < len(inside) < len(rows) - 1:
-                warn(self.path, f"skipped empty line {inside['line'][0]}, which may be a missing sample")
+            skipped = blanks.filter(pl.col("line").is_between(rows["line"][0], rows["line"][-1]))
+            if 0 < len(skipped) < len(rows) - 1:
+                warn(self.path, f"skipped empty line {skipped['line'][0]}, which may be a missing sample")
         values = [rows[f"value{i}"].to_numpy() for i in columns]
         if len(rows) and self.layout.time_of_day == columns[-1]:
             if progress.first_time_of_day is None:
@@ -135,16 +136,15 @@ class Table:
         if layout.separator == SPACES:
             cells = text.str.extract_all(r"\S+")
         elif rows["text"].str.contains('"', literal=True).any():
-            marked = text.str.replace_all(
-                f'("[^"]*"|[^"{layout.separator}]*)[{layout.separator}]', "${1}\x1f"
-            )
-            cells = marked.str.split("\x1f")
+            cell_and_end = f'( *"[^"]*"[ \r]*|[^{layout.separator}]*)[{layout.separator}]'
+            marked = (text + layout.separator).str.replace_all(cell_and_end, "${1}\x1f")
+            cells = marked.str.strip_suffix("\x1f").str.split("\x1f")
         else:
             cells = text.str.split(layout.separator)
         first, last = min(layout.headings), max(layout.headings)
         used = sorted({*columns, *self.channels, first})
         cell = {i: pl.col(f"cell{i}") for i in used}
-        beyond = pl.col("cells").list.slice(layout.width).list.join("").str.strip_chars(_PADDING)
+        beyond = pl.col("cells").list.get(layout.width, null_on_oob=True).str.strip_chars(_PADDING)
         return (
             rows.lazy()
             .with_columns(cells=cells)
@@ -160,7 +160,7 @@ class Table:
                 & (first not in self.channels),
                 remark=cell[first].str.contains(r"^[^-+.,\d\u2212]").fill_null(False)
                 & ~cell[first].str.contains(NOT_A_NUMBER).fill_null(False),
-                overfull=beyond != "",
+                overfull=beyond.str.contains(r"^[-+]?\d[-+\d.,eE]*$").fill_null(False),
                 short=pl.col("cells").list.len() <= last,
             )
             .drop("cells")
@@ -213,7 +213,13 @@ class Table:
         if len(others) < 8 or not is_number((final or [""])[0].strip(_PADDING)):
             return
         endings = {_ending(row[column]) for row in others}
-        if len(final) <= column or (len(endings) == 1 and len(_ending(final[column])) < len(endings.pop())):
+        if len(final) <= column:
+            cut = True
+        else:
+            # Some oscilloscopes end on a time with no samples.
+            vacant = len(self.channels) > 1 and not any(final[i] for i in self.channels)
+            cut = not vacant and len(endings) == 1 and len(_ending(final[column])) < len(endings.pop())
+        if cut:
             raise InputError(f"{self.path}: it is truncated in the middle of line {line}")
 
 

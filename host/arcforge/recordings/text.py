@@ -65,9 +65,9 @@ def _timings(layout: Layout, frames: int) -> dict[int, Timing]:
         fresh = all((base.unit == COUNT) != (unit == COUNT) for base in bases.values())
         if repeated is not None and (not heading.text or heading.may_name_time):
             bases[column] = bases[repeated]
-        elif heading.names_time or (leads and fresh and is_time_base(heading, head)):
+        elif (heading.may_name_time or (leads and fresh)) and is_time_base(heading, head):
             bases[column] = Timing(frames, rate_hz, column, unit)
-        elif not (_DIGITAL.fullmatch(heading.text) and np.all(head == head.round())):
+        elif not (_DIGITAL.fullmatch(heading.text) and not np.any(head % 1 > 0)):
             channels.append(column)
     timed = {column: base for column, base in bases.items() if base.unit != COUNT}
     if not timed and layout.time_of_day is not None and not rate_hz:
