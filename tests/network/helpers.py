@@ -1,5 +1,7 @@
 """Runs a network three ways: in TFLite-Micro, as C on the host, and as Cortex-M code in an emulator."""
 
+import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from arcforge_codegen.network import Network
+from arcforge_codegen.network import Network, read_network
 
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -15,6 +17,8 @@ CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-O2"]
 CORTEX_M0 = ["-mcpu=cortex-m0plus", "-mthumb", "-O2"]
 # A move that does nothing and that no compiler emits.
 MARKED, MARK_OPCODE = ['-DARCFORGE_PROFILE_MARK()=__asm__ volatile("mov r9, r9")'], 0x46C9
+# More seeds make a longer run of the random tests.
+SEEDS = int(os.environ.get("ARCFORGE_NETWORK_SEEDS", 12))
 HOST_MAIN = Path(__file__).with_name("host_main.c")
 
 
@@ -38,6 +42,14 @@ def interpret(model: bytes, inputs: np.ndarray, arena_bytes: int = 2**20) -> np.
     return np.array(outputs)
 
 
+def relative_error(model: bytes, windows: np.ndarray, expected: np.ndarray) -> float:
+    """The interpreter's largest error on float `windows`, as a share of the range of `expected`."""
+    network = read_network(model)
+    inputs = (windows / network.input_scale).round().clip(-128, 127).astype(np.int8)
+    outputs = (interpret(model, inputs).astype(int) - network.output_zero_point) * network.output_scale
+    return np.abs(outputs - expected.reshape(outputs.shape)).max() / np.ptp(np.append(expected, 0))
+
+
 def write_sources(network: Network, folder: Path) -> list[str]:
     """Returns the compiler arguments that build them."""
     for name, text in network.sources().items():
@@ -47,7 +59,9 @@ def write_sources(network: Network, folder: Path) -> list[str]:
 
 
 def run_tool(*command: object, feed: bytes = b"") -> bytes:
-    result = subprocess.run([str(word) for word in command], input=feed, capture_output=True, check=False)
+    result = subprocess.run(
+        [str(word) for word in command], input=feed, capture_output=True, check=False, timeout=300
+    )
     assert result.returncode == 0, result.stderr.decode()[:4000]
     return result.stdout
 
@@ -76,25 +90,20 @@ class Cost:
 class CortexBuild:
     """The network linked alone and run in unicorn, which faults on any access outside its own memory."""
 
-    FLASH, SCRATCH_END, INPUT, OUTPUT, STACK, PAGE = (
-        0x8000000,
-        0x20100000,
-        0x21000001,
-        0x22000001,
-        0x23001000,
-        4096,
-    )
+    FLASH, SCRATCH_END, STACK, PAGE = 0x08000000, 0x20100000, 0x23001000, 4096
+    # Odd, because callers need not align them.
+    INPUT, OUTPUT = 0x21000001, 0x22000001
 
     def __init__(self, network: Network, folder: Path, flags: list[str] = CORTEX_M4):
         from elftools.elf.elffile import ELFFile
 
-        self.network, elf = network, folder / "network.elf"
+        self.network, self.elf = network, folder / "network.elf"
         link = f"-Wl,--gc-sections,-e,arcforge_network_run,-Ttext={self.FLASH:#x}"
         run_tool(
             *("arm-none-eabi-gcc", *WARNINGS, *flags, "-ffunction-sections", "-fdata-sections"),
-            *(*write_sources(network, folder), "-nostartfiles", "--specs=nano.specs", link, "-o", elf),
+            *(*write_sources(network, folder), "-nostartfiles", "--specs=nano.specs", link, "-o", self.elf),
         )
-        with elf.open("rb") as file:
+        with self.elf.open("rb") as file:
             image = ELFFile(file)
             self.entry = image.header.e_entry
             self.symbols = {s.name for s in image.get_section_by_name(".symtab").iter_symbols()}
@@ -105,7 +114,24 @@ class CortexBuild:
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
         machine = self._machine()
-        return np.array([self._call(machine, values) for values in inputs])
+        outputs = np.array([self._call(machine, values) for values in inputs])
+        self._check_alignment(inputs[0])
+        return outputs
+
+    def _check_alignment(self, values: np.ndarray) -> None:
+        """A core faults on LDRD, STRD, LDM or STM off a word boundary. Unicorn does not."""
+        import unicorn
+
+        def check(machine, address, _, base):
+            assert machine.reg_read(base) % 4 == 0, f"unaligned access at {address:#x}"
+
+        machine = self._machine()
+        listing = run_tool("arm-none-eabi-objdump", "-d", "--no-show-raw-insn", "-Mreg-names-raw", self.elf)
+        pattern = r"(\w+):\t(?:(?:ldrd|strd)\S*\t.*\[|(?:ldm|stm)\S*\t)r(\d+)"
+        for address, number in re.findall(pattern, listing.decode()):
+            base = getattr(unicorn.arm_const, f"UC_ARM_REG_R{number}")
+            machine.hook_add(unicorn.UC_HOOK_CODE, check, base, int(address, 16), int(address, 16))
+        self._call(machine, values)
 
     def cost(self, values: np.ndarray) -> Cost:
         """Exact counts for one inference, split at the marks of a build with MARKED."""
@@ -122,6 +148,13 @@ class CortexBuild:
         marks = np.flatnonzero(trace == MARK_OPCODE)
         stack = machine.mem_read(self.STACK - self.PAGE, self.PAGE).lstrip(b"\xa5")
         return Cost(len(trace) - len(marks), (np.diff(marks, prepend=-1) - 1).tolist(), len(stack))
+
+    def worst_cost(self) -> Cost:
+        """The dearest of the three flat extremes and two noisy inputs. Few branches depend on the data."""
+        return max(map(self.cost, random_inputs(self.network, 5)), key=lambda cost: cost.instructions)
+
+    def ram_bytes(self, cost: Cost) -> int:
+        return self.network.inputs + self.network.outputs + self.network.scratch_bytes + cost.stack_bytes
 
     def _machine(self):
         import unicorn
@@ -160,3 +193,16 @@ def _instructions(code: bytes) -> np.ndarray:
         if halfword >= 0xE800:
             next(halfwords)
     return np.array(firsts, np.uint16)
+
+
+def assert_bit_exact(model: bytes, folder: Path, count: int = 40, flags: list[str] = CORTEX_M4) -> np.ndarray:
+    """The portable C under the sanitizers, and the Cortex-M code on fewer inputs, equal the interpreter."""
+    network = read_network(model)
+    inputs = random_inputs(network, count)
+    host = HostBuild(network, folder)
+    expected = interpret(host.model(), inputs, network.arena_bytes)
+    np.testing.assert_array_equal(host.run(inputs), expected, "portable path")
+    np.testing.assert_array_equal(
+        CortexBuild(network, folder, flags).run(inputs[:20]), expected[:20], "Cortex-M"
+    )
+    return expected

@@ -20,8 +20,10 @@ def _cable():
 
 def _long():
     """The CEEMDAN paper's shape: eight modes of a mains cycle, end to end."""
-    stages = [[nn.Conv1d(a, b, 5), nn.ReLU(), nn.MaxPool1d(5)] for a, b in ((1, 4), (4, 8), (8, 16))]
-    return (8000, 1), [*sum(stages, []), nn.Flatten(), nn.Linear(63 * 16, 2), nn.Softmax(1)]
+    layers = []
+    for channels, filters in ((1, 4), (4, 8), (8, 16)):
+        layers += [nn.Conv1d(channels, filters, 5), nn.ReLU(), nn.MaxPool1d(5)]
+    return (8000, 1), [*layers, nn.Flatten(), nn.Linear(63 * 16, 2), nn.Softmax(1)]
 
 
 def _detector():
@@ -48,7 +50,7 @@ NAMED = {"cable": _cable, "long": _long, "detector": _detector, "separable": _se
 
 
 def windows(shape: tuple[int, int], count: int = 64, seed: int = 0) -> np.ndarray:
-    return np.random.default_rng(seed).normal(size=(count, *shape)).astype(np.float32)
+    return np.random.default_rng(seed).normal(size=(count, *shape)).clip(-3.9, 3.9).astype(np.float32)
 
 
 def named_model(name: str) -> tuple[tuple[int, int], nn.Sequential]:

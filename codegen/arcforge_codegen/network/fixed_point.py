@@ -73,7 +73,7 @@ def _q31(value: float) -> int:
 
 
 def _exp(argument: int, fraction_bits: int) -> int:
-    """Q31 exponential of an argument <= 0: a series on its last quarter, times a factor for each higher bit."""
+    """Q31 exponential of an argument <= 0: a series on its last quarter, and a factor per higher bit."""
     if argument == 0:
         return INT32_MAX
     quarter = 1 << fraction_bits - 2

@@ -132,6 +132,9 @@ def read_graph(model: bytes) -> Graph:
         if code.customCode:
             name = f"{name} {code.customCode.decode(errors='replace')!r}"
         inputs = [tensors[index] if index >= 0 else None for index in entry.inputs]
+        if name in ("ADD", "MUL"):
+            # They commute, and the chain runs through the first input.
+            inputs.sort(key=lambda tensor: bool(tensor and tensor.data))
         return Operator(name, inputs, tensors[entry.outputs[0]], entry.builtinOptions)
 
     tensors = [tensor(index, entry) for index, entry in enumerate(graph.tensors)]

@@ -57,7 +57,10 @@ class Rescale:
 
 @dataclass(frozen=True)
 class Convolution:
-    """A dense layer too. `weights` is (filters, size, channels), with one channel when depthwise."""
+    """A dense layer too. `weights` is (filters, size, channels), with one channel when depthwise.
+
+    A product with a constant is a depthwise layer of size 1, whose weights need nine bits.
+    """
 
     name: str
     window: Window
@@ -94,6 +97,16 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class Add:
+    """A constant for each channel, held in the biases. `inner` brings a level to the biases' scale."""
+
+    name: str
+    window: Window
+    inner: Rescale
+    rescale: Rescale
+
+
+@dataclass(frozen=True)
 class Softmax:
     """Over the channels of each row."""
 
@@ -102,7 +115,7 @@ class Softmax:
     exponentials: list[int]
 
 
-Layer = Convolution | Pool | Lookup | Softmax
+Layer = Convolution | Pool | Lookup | Add | Softmax
 
 
 def output_channels(layer: Layer) -> int:

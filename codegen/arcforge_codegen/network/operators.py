@@ -13,6 +13,7 @@ from arcforge_codegen.network.flatbuffer import LARGEST_TENSOR, Graph, Operator,
 from arcforge_codegen.network.layers import (
     LEVEL_OFFSET,
     LEVELS,
+    Add,
     Convolution,
     Layer,
     Lookup,
@@ -34,14 +35,15 @@ _SOFTMAX_CLASS_LIMIT = 512
 
 def read_layers(graph: Graph) -> list[Layer]:
     """The graph's layers, each named after its operator and that operator's place in the file."""
+    graph.input.require_int8()
+    graph.output.require_int8()
     arithmetic = [
         op for op in graph.operators if op.name not in _SHAPE_OPERATORS or op.output.type != "INT32"
     ]
     if unsupported := sorted({op.name for op in arithmetic} - _READERS.keys()):
         raise CodegenError(
-            f"unsupported operator {', '.join(unsupported)}; these are supported: {', '.join(sorted(_READERS))}"
+            f"unsupported operator {', '.join(unsupported)}; these are supported: {', '.join(_READERS)}"
         )
-    graph.input.require_int8()
     layers: list[Layer] = []
     for operator in graph.chain():
         place = next(index for index, other in enumerate(graph.operators) if other is operator)
@@ -101,8 +103,13 @@ def _level_range(output: Tensor, activation: int) -> tuple[int, int]:
     return max(low, 0), min(high, 255)
 
 
+def _clamp(operator: Operator) -> tuple[int, int]:
+    """The levels between which the operator's fused activation, if it has one, holds its output."""
+    return _level_range(operator.output, getattr(operator.options, "fusedActivationFunction", 0))
+
+
 def _rescale(
-    operator: Operator, weights: np.ndarray, biases: np.ndarray, factors: list[Multiplier]
+    operator: Operator, weights: np.ndarray, factors: list[Multiplier], biases: np.ndarray | int = 0
 ) -> Rescale:
     """For sums over `weights`, (filters, taps). Refuses any that some input could push beyond 32 bits."""
     zero = _zero_level(operator.input)
@@ -116,7 +123,7 @@ def _rescale(
         # The output's zero level is added last.
         if reach > INT32_MAX - 255:
             raise CodegenError(f"accumulator overflow is possible: channel {channel} can reach {reach}")
-    return Rescale(folded.tolist(), factors, max(bounds), _zero_level(operator.output))
+    return Rescale(folded.tolist(), factors, max(bounds), _zero_level(operator.output), *_clamp(operator))
 
 
 def _weighted(name: str, operator: Operator, window: Window, weights: np.ndarray, axis: int) -> Convolution:
@@ -126,14 +133,13 @@ def _weighted(name: str, operator: Operator, window: Window, weights: np.ndarray
     if stored.zero_points.any() or (len(stored.scales) > 1 and stored.scale_axis != axis):
         raise CodegenError("weights must have a zero point of 0, and one scale or one for each filter")
     bias = operator.inputs[2] if len(operator.inputs) > 2 else None
-    biases = np.zeros(filters, np.int64) if bias is None else bias.values("INT32").reshape(filters)
+    biases = 0 if bias is None else bias.values("INT32").reshape(filters)
     products = operator.input.scale * np.broadcast_to(stored.scales, filters).astype(np.float64)
     if operator.name == "FULLY_CONNECTED" and len(stored.scales) == 1:
         # Here alone TFLite multiplies the two scales in single precision.
         products = products.astype(np.float32)
     factors = [Multiplier.nearest(product / operator.output.scale) for product in products.tolist()]
-    low, high = _level_range(operator.output, operator.options.fusedActivationFunction)
-    rescale = replace(_rescale(operator, weights.reshape(filters, -1), biases, factors), low=low, high=high)
+    rescale = _rescale(operator, weights.reshape(filters, -1), factors, biases)
     return Convolution(name, replace(window, fill=_zero_level(operator.input)), weights, rescale)
 
 
@@ -146,6 +152,8 @@ def _convolution(operator: Operator) -> Iterator[Layer]:
     filters, _, _, channels = stored.shape
     if (channels != 1 or filters % window.channels) if depthwise else channels != window.channels:
         raise CodegenError("the weights do not span the input's channels; groups are not supported")
+    if filters * window.size * channels > LARGEST_TENSOR:
+        raise CodegenError(f"a window of {window.size} is out of range")
     # Dilation becomes zeros between the taps.
     weights = np.zeros((filters, window.size, channels), np.int64)
     taps = np.linspace(0, window.size - 1, stored.shape[1] * stored.shape[2]).round().astype(int)
@@ -162,6 +170,37 @@ def _dense(operator: Operator) -> Iterator[Layer]:
     yield _weighted("dense", operator, Window(operator.input.size // channels, channels), weights[:, None], 0)
 
 
+def _channel_constants(operator: Operator) -> tuple[Window, np.ndarray]:
+    """The input's rows, and the second operand less its zero point, for each channel."""
+    rows, operand = _rows(operator.input), operator.operand(1)
+    values = operand.values("INT8")
+    operand.require_int8()
+    if _rows(operand).length != 1 or operand.size not in (1, rows.channels):
+        raise CodegenError(f"the constant must have one value, or one for each channel, not {operand.shape}")
+    return rows, np.broadcast_to(values.ravel() - operand.zero_point, rows.channels)
+
+
+def _multiply(operator: Operator) -> Iterator[Layer]:
+    rows, weights = _channel_constants(operator)
+    factor = Multiplier.nearest(operator.input.scale * operator.operand(1).scale / operator.output.scale)
+    rescale = _rescale(operator, weights[:, None], [factor] * rows.channels)
+    yield Convolution("multiply", rows, weights[:, None, None], rescale, depthwise=True)
+
+
+def _add(operator: Operator) -> Iterator[Layer]:
+    rows, constants = _channel_constants(operator)
+    # Both operands gain 20 bits and move to twice the coarser scale, so their sum stays within 2**28.
+    scales = (operator.input.scale, operator.operand(1).scale)
+    first, second = (Multiplier.nearest(scale / (2 * max(scales))) for scale in scales)
+    factor = Multiplier.nearest(2 * max(scales) / (2**20 * operator.output.scale))
+    if factor.exponent > 0:
+        raise CodegenError("its output's scale is too fine for its inputs'")
+    inner = Rescale([-_zero_level(operator.input) << 20], [first], 2**28, 0)
+    biases = [second.times(constant << 20) for constant in constants.tolist()]
+    outer = Rescale(biases, [factor] * rows.channels, 2**28, _zero_level(operator.output), *_clamp(operator))
+    yield Add("add", rows, inner, outer)
+
+
 def _pool(operator: Operator) -> Iterator[Layer]:
     options = operator.options
     window = _sliding_window(operator, (options.filterHeight, options.filterWidth))
@@ -169,7 +208,7 @@ def _pool(operator: Operator) -> Iterator[Layer]:
         yield Pool("max_pool", window, "max")
     else:
         yield Pool("average_pool", window, "average")
-    low, high = _level_range(operator.output, options.fusedActivationFunction)
+    low, high = _clamp(operator)
     if (low, high) != (0, 255):
         yield Lookup("clamp", Window(window.positions, window.channels), LEVELS.clip(low, high))
 
@@ -188,7 +227,7 @@ def _mean(operator: Operator) -> Iterator[Layer]:
     window = _reduced_window(operator)
     factor = Multiplier.nearest(operator.input.scale / operator.output.scale).divided(window.size)
     ones = np.ones((1, window.size), np.int64)
-    yield Pool("mean", window, "mean", _rescale(operator, ones, np.zeros(1, np.int64), [factor]))
+    yield Pool("mean", window, "mean", _rescale(operator, ones, [factor]))
 
 
 def _maximum(operator: Operator) -> Iterator[Layer]:
@@ -221,7 +260,7 @@ def _sigmoid(operator: Operator) -> Iterator[Layer]:
 
 def _requantised_levels(operator: Operator, ratio: float) -> np.ndarray:
     factor = Multiplier.nearest(ratio)
-    rescale = _rescale(operator, np.ones((1, 1), np.int64), np.zeros(1, np.int64), [factor])
+    rescale = _rescale(operator, np.ones((1, 1), np.int64), [factor])
     return np.array([factor.times(level + rescale.biases[0]) + rescale.zero for level in range(256)])
 
 
@@ -255,6 +294,7 @@ def _reshape(operator: Operator) -> Iterator[Layer]:
 
 
 _READERS: dict[str, Callable[[Operator], Iterator[Layer]]] = {
+    "ADD": _add,
     "AVERAGE_POOL_2D": _pool,
     "CONV_2D": _convolution,
     "DEPTHWISE_CONV_2D": _convolution,
@@ -263,6 +303,7 @@ _READERS: dict[str, Callable[[Operator], Iterator[Layer]]] = {
     "LOGISTIC": _sigmoid,
     "MAX_POOL_2D": _pool,
     "MEAN": _mean,
+    "MUL": _multiply,
     "PAD": _pad,
     "PADV2": _pad,
     "QUANTIZE": _quantise,

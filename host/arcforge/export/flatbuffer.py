@@ -28,24 +28,25 @@ class ChainWriter:
         self._operators: list[str] = []
         self._graph.inputs = [self._activation("features", shape, quantisation)]
 
-    def constant(self, values: np.ndarray, scales: np.ndarray | None = None, axis: int = 0) -> int:
-        """Adds an int8 or int32 tensor, symmetric with `scales` along `axis`, and returns its index."""
+    def constant(
+        self, values: np.ndarray, scales: np.ndarray | None = None, axis: int = 0, zero_point: int = 0
+    ) -> int:
+        """Adds an int8 or int32 tensor, with `scales` along `axis`, and returns its index."""
         self._buffers.append(_AlignedBuffer(data=np.frombuffer(values.tobytes(), np.uint8)))
         tensor = schema.TensorT(
             shape=list(values.shape), type=_TYPES[values.dtype.name], buffer=len(self._buffers) - 1
         )
         if scales is not None:
             tensor.quantization = schema.QuantizationParametersT(
-                scale=scales.tolist(), zeroPoint=[0] * len(scales), quantizedDimension=axis
+                scale=scales.tolist(), zeroPoint=[zero_point] * len(scales), quantizedDimension=axis
             )
         self._graph.tensors.append(tensor)
         return len(self._graph.tensors) - 1
 
     def scalar(self, value: int) -> int:
         """Adds one int8 value, quantised like the end of the chain, and returns its index."""
-        index = self.constant(np.array([value], np.int8))
-        self._graph.tensors[index].quantization = self._graph.tensors[self._head].quantization
-        return index
+        scale, zero_point = self.quantisation
+        return self.constant(np.array([value], np.int8), np.array([scale]), zero_point=zero_point)
 
     def append(
         self,

@@ -10,6 +10,7 @@ from torch.ao.quantization.observer import MinMaxObserver, PerChannelMinMaxObser
 
 from arcforge.errors import InputError
 from arcforge.export.flatbuffer import ChainWriter, Quantisation
+from arcforge.export.torch_layers import as_depthwise
 
 # TFLite fixes the output of a sigmoid and of a softmax.
 PROBABILITY = Quantisation(1 / 256, -128)
@@ -48,6 +49,8 @@ class _Quantiser:
             self._convolution(layer, following)
         elif isinstance(layer, nn.Linear):
             self._linear(layer, following)
+        elif isinstance(layer, nn.BatchNorm1d):
+            self._batch_norm(layer, following)
         elif isinstance(layer, nn.MaxPool1d | nn.AvgPool1d):
             self._pool(layer)
         elif isinstance(layer, nn.AdaptiveAvgPool1d):
@@ -55,6 +58,8 @@ class _Quantiser:
                 raise _Unsupported("only an output size of 1 is supported")
             self._pool(nn.AvgPool1d(self.values.shape[-1]))
         elif isinstance(layer, nn.Flatten):
+            if layer(self.values).shape != self.values.flatten(1).shape:
+                raise _Unsupported("it must keep the batch and flatten the rest")
             # The device's order stays; the next Linear has its columns moved to match.
             self.values = layer(self.values)
         elif isinstance(layer, nn.ReLU):
@@ -74,8 +79,11 @@ class _Quantiser:
         self.writer.reshape((1, self.values[0].numel()))
         return self.writer.finish()
 
-    def _is_reordered(self) -> bool:
+    def _device_order(self) -> torch.Tensor:
         """After Flatten, torch holds channel after channel and the device holds position after position."""
+        return torch.arange(self.values[0].numel()).reshape(self.writer.shape[-1], -1).T.flatten()
+
+    def _is_reordered(self) -> bool:
         return self.values.ndim == 2 and min(self.writer.shape[-2:]) > 1
 
     def _shape(self) -> tuple[int, ...]:
@@ -107,9 +115,24 @@ class _Quantiser:
     def _linear(self, layer: nn.Linear, following: list[nn.Module]) -> None:
         if self.values.ndim != 2:
             raise _Unsupported("it needs a Flatten before it")
-        weights = layer.weight.unflatten(1, (self.writer.shape[-1], -1)).transpose(1, 2).flatten(1)
+        weights = layer.weight[:, self._device_order()]
         self.writer.reshape((1, layer.in_features))
         self._weighted("FULLY_CONNECTED", layer, weights, 0, schema.FullyConnectedOptionsT(), following)
+
+    def _batch_norm(self, layer: nn.BatchNorm1d, following: list[nn.Module]) -> None:
+        convolution = as_depthwise(layer)
+        if self.values.ndim == 3:
+            self._convolution(convolution, following)
+            return
+        # Flat values become the channels of one position, in the device's order, and then go back.
+        order, shape = self._device_order(), self.writer.shape
+        for parameter in convolution.parameters():
+            parameter.copy_(parameter[order])
+        self.values = self.values[:, order, None]
+        self.writer.reshape(self._shape())
+        self._convolution(convolution, following)
+        self.values = self.values[:, order.argsort(), 0]
+        self.writer.reshape(shape)
 
     def _weighted(
         self,

@@ -32,7 +32,7 @@ def inference_copy(model: nn.Sequential, windows: torch.Tensor) -> nn.Sequential
 
 
 def folded_layers(model: nn.Sequential) -> list[nn.Module]:
-    """The layers in order, less dropout, with batch norm folded into the weights before it where it can be."""
+    """The layers in order, less dropout. Batch norm joins the weights before it, if there are any."""
     layers: list[nn.Module] = []
     for layer in _leaves(model):
         previous = layers[-1] if layers else None
@@ -40,10 +40,8 @@ def folded_layers(model: nn.Sequential) -> list[nn.Module]:
             raise InputError("cannot export a BatchNorm1d that keeps no running statistics")
         if isinstance(layer, nn.BatchNorm1d) and isinstance(previous, nn.Conv1d):
             layers[-1] = fuse_conv_bn_eval(previous, layer)
-        elif isinstance(layer, nn.BatchNorm1d) and isinstance(previous, nn.Linear) and layer.affine:
-            layers[-1] = fuse_linear_bn_eval(previous, layer)
-        elif isinstance(layer, nn.BatchNorm1d):
-            layers.append(fuse_conv_bn_eval(_identity_convolution(layer.num_features), layer))
+        elif isinstance(layer, nn.BatchNorm1d) and isinstance(previous, nn.Linear):
+            layers[-1] = fuse_linear_bn_eval(previous, _affine(layer))
         elif not isinstance(layer, nn.Dropout | nn.Dropout1d | nn.Identity):
             layers.append(layer)
     return layers
@@ -57,8 +55,17 @@ def _leaves(module: nn.Module) -> Iterator[nn.Module]:
         yield module
 
 
-def _identity_convolution(channels: int) -> nn.Conv1d:
+def _affine(norm: nn.BatchNorm1d) -> nn.BatchNorm1d:
+    if not norm.affine:
+        norm.weight = nn.Parameter(torch.ones(norm.num_features))
+        norm.bias = nn.Parameter(torch.zeros(norm.num_features))
+    return norm
+
+
+def as_depthwise(norm: nn.BatchNorm1d) -> nn.Conv1d:
+    """The convolution of size 1 that does what `norm` does."""
+    channels = norm.num_features
     # Made without random weights, so that exporting leaves torch's generator where it was.
-    layer = nn.Conv1d(channels, channels, 1, groups=channels, bias=False, device="meta")
-    layer.weight = nn.Parameter(torch.ones(channels, 1, 1))
-    return layer.eval()
+    identity = nn.Conv1d(channels, channels, 1, groups=channels, bias=False, device="meta")
+    identity.weight = nn.Parameter(torch.ones(channels, 1, 1))
+    return fuse_conv_bn_eval(identity.eval(), norm)

@@ -7,11 +7,11 @@
 
 #include <stdint.h>
 
-/* Four 16-bit values, two to a register. */
+/* Two registers: four 16-bit values, or eight packed weights. */
 typedef struct {
     uint32_t first;
     uint32_t second;
-} quad_t;
+} pair_t;
 
 /* Stores four weights in the order in which SXTB16 takes them out. */
 #define TAPS(a, b, c, d) a, c, b, d
@@ -19,13 +19,14 @@ typedef struct {
 /* LOAD_ALIGNED does not tell the compiler what it reads, so this goes before and after its uses. */
 #define MEMORY_BARRIER() __asm__ volatile("" ::: "memory")
 
-/* Four levels from a word boundary. `offset` is a constant, even and at most 510. */
-#define LOAD_ALIGNED(quad, levels, offset) \
+/* Eight bytes from `array + offset`, a word boundary. The offset is a constant, of at most 1,020 bytes. */
+#define LOAD_ALIGNED(pair, array, offset) \
     __asm__ volatile("ldrd %0, %1, [%2, %3]" \
-                     : "=r"((quad).first), "=r"((quad).second) \
-                     : "r"(levels), "i"(2 * (offset)))
+                     : "=r"((pair).first), "=r"((pair).second) \
+                     : "r"(array), "i"(sizeof *(array) * (offset)))
 
-/* Hides a pointer's value, or the compiler keeps one more pointer for each offset from it. */
+/* Hides a pointer's value. Otherwise the compiler loads through it a whole pass early, or keeps one more
+ * pointer for each offset from it. */
 #define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer))
 
 INLINE uint32_t load_word(const void *address)
@@ -35,23 +36,31 @@ INLINE uint32_t load_word(const void *address)
     return word;
 }
 
-INLINE quad_t load_levels(const int16_t *levels)
+/* LOAD_ALIGNED for any address. */
+INLINE pair_t load_pair(const void *address)
 {
-    const quad_t quad = {load_word(levels), load_word(levels + 2)};
-    return quad;
+    const pair_t pair = {load_word(address), load_word((const char *)address + 4)};
+    return pair;
 }
 
-INLINE quad_t load_weights(const int8_t *weights)
+/* Four weights, from 8 bits each to 16. */
+INLINE pair_t unpack(uint32_t word)
 {
-    const uint32_t word = load_word(weights);
-    quad_t quad;
-    __asm__("sxtb16 %0, %1" : "=r"(quad.first) : "r"(word));
-    __asm__("sxtb16 %0, %1, ror #8" : "=r"(quad.second) : "r"(word));
-    return quad;
+    pair_t weights;
+    __asm__ volatile("sxtb16 %0, %1" : "=r"(weights.first) : "r"(word));
+    __asm__ volatile("sxtb16 %0, %1, ror #8" : "=r"(weights.second) : "r"(word));
+    return weights;
+}
+
+INLINE int32_t add_one(int32_t sum, int32_t level, int32_t weight)
+{
+    int32_t result;
+    __asm__ volatile("mla %0, %1, %2, %3" : "=r"(result) : "r"(level), "r"(weight), "r"(sum));
+    return result;
 }
 
 /* `sum` plus the products of the first two values. */
-INLINE int32_t add_two(int32_t sum, quad_t x, quad_t w)
+INLINE int32_t add_two(int32_t sum, pair_t x, pair_t w)
 {
     int32_t result;
     __asm__ volatile("smlad %0, %1, %2, %3" : "=r"(result) : "r"(x.first), "r"(w.first), "r"(sum));
@@ -59,7 +68,7 @@ INLINE int32_t add_two(int32_t sum, quad_t x, quad_t w)
 }
 
 /* `sum` plus the products of all four. */
-INLINE int32_t add_four(int32_t sum, quad_t x, quad_t w)
+INLINE int32_t add_four(int32_t sum, pair_t x, pair_t w)
 {
     int32_t result = add_two(sum, x, w);
     __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(result) : "r"(x.second), "r"(w.second));

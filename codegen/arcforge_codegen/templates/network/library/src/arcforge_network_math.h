@@ -97,16 +97,26 @@ INLINE int32_t average(int32_t total, int32_t count)
     return (int32_t)(((uint32_t)(total + count / 2) - tie_break) / (uint32_t)count);
 }
 
-/* `sum` plus the products of `count` levels, `spacing` apart, with consecutive weights. */
-INLINE int32_t add_products(int32_t sum, const int16_t *levels, size_t spacing, const int8_t *weights,
-                            size_t count)
+INLINE int32_t add_products(int32_t sum, const int16_t *levels, const int8_t *weights, size_t count)
 {
-    /* Unsigned, so that a vectorising compiler is free to add in any order. */
-    uint32_t total = (uint32_t)sum;
+    /* On a host this would get in the vectoriser's way. */
+#if defined(__arm__) && defined(__GNUC__) && __GNUC__ >= 8
+#pragma GCC unroll 8
+#endif
     for (size_t i = 0; i < count; ++i) {
-        total += (uint32_t)((int32_t)levels[i * spacing] * (int16_t)weights[i]);
+        sum += (int32_t)levels[i] * (int16_t)weights[i];
     }
-    return (int32_t)total;
+    return sum;
+}
+
+/* add_products() down one channel of rows that have `channels` levels. */
+INLINE int32_t add_channel_products(int32_t sum, const int16_t *levels, const int16_t *weights, size_t count,
+                                    size_t channels)
+{
+    for (size_t i = 0; i < count; ++i) {
+        sum += (int32_t)levels[i * channels] * weights[i];
+    }
+    return sum;
 }
 
 static inline void widen(const int8_t *values, int16_t *levels, size_t count)

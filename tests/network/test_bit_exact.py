@@ -1,0 +1,128 @@
+"""The generated C against the TFLite-Micro interpreter, which is given the compiled C array."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from arcforge.export.flatbuffer import ChainWriter, Quantisation
+from arcforge_codegen.network import read_network
+from network import helpers
+from network.helpers import SEEDS, assert_bit_exact
+from network.keras_models import FIXTURES
+from network.models import NAMED, named_tflite
+from network.random_tflite import OPERATORS, PROBABILITY, chain, random_chain
+
+
+@pytest.mark.parametrize("name", ["detector", "cable"])
+def test_ten_thousand_inputs(name, tmp_path):
+    network = read_network(named_tflite(name))
+    host = helpers.HostBuild(network, tmp_path, ["-O3"])
+    inputs = helpers.random_inputs(network, 10_000)
+    assert host.model() == named_tflite(name)
+    expected = helpers.interpret(host.model(), inputs, network.arena_bytes)
+    assert len(np.unique(expected, axis=0)) > 500
+    np.testing.assert_array_equal(host.run(inputs), expected)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_named_networks(name, tmp_path):
+    assert_bit_exact(named_tflite(name), tmp_path)
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_each_operator_alone(operator, tmp_path):
+    outputs = assert_bit_exact(chain([operator], seed=0, length=37, channels=5), tmp_path)
+    assert len(np.unique(outputs)) > 3
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_chains(seed, tmp_path):
+    assert_bit_exact(random_chain(seed), tmp_path, count=20)
+
+
+@pytest.mark.parametrize("name", ["pools", "separable", "causal"])
+def test_models_from_tensorflows_converter(name, tmp_path):
+    outputs = assert_bit_exact((FIXTURES / f"{name}.tflite").read_bytes(), tmp_path, count=500)
+    assert len(np.unique(outputs)) > 20
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-mcpu=cortex-m4 -O0",
+        "-mcpu=cortex-m4 -Os -mfloat-abi=hard -mfpu=fpv4-sp-d16 -mno-unaligned-access",
+        "-mcpu=cortex-m7 -O3 -flto",
+        "-mcpu=cortex-m4 -O2 -DARCFORGE_PORTABLE",
+        "-mcpu=cortex-m0plus -Os",
+    ],
+)
+def test_other_cores_and_options(flags, tmp_path):
+    assert_bit_exact(named_tflite("cable"), tmp_path, count=20, flags=["-mthumb", *flags.split()])
+
+
+def dense_model(weights, biases, scales, output, activation=0, input_scale=1.0) -> bytes:
+    """One input, 256 times over, so that one inference can try every value."""
+    writer = ChainWriter((256, 1), Quantisation(input_scale, 0))
+    scales = np.array(scales, np.float32)
+    constants = [
+        writer.constant(np.array(weights, np.int8)[:, None], scales),
+        writer.constant(np.array(biases, np.int32), scales * input_scale),
+    ]
+    options = schema.FullyConnectedOptionsT(fusedActivationFunction=activation)
+    writer.append("FULLY_CONNECTED", (256, len(weights)), output, constants, options)
+    return writer.finish()
+
+
+@pytest.mark.parametrize("activation", [0, 1])
+@pytest.mark.parametrize(
+    ("biases", "scales"),
+    [
+        pytest.param([0, 1, -1, 2], [1 / 4, 1 / 8, 3 / 16, 1 / 64], id="ties"),
+        pytest.param([0, 1, -1, 2], [1 / 2, 1, 2.5, 1 / 4], id="ties with left shifts"),
+        pytest.param([2**30 - 999, 999 - 2**30, 2**29, 9], [2**-24, 2**-31, 2**-30, 2**-40], id="30 bits"),
+        pytest.param([2**31 - 999, 999 - 2**31, 2**30, 9], [2**-25, 2**-32, 2**-31, 2**-40], id="31 bits"),
+    ],
+)
+def test_rounding_at_its_edges(biases, scales, activation, tmp_path):
+    assert_bit_exact(dense_model([1, 1, -1, 2], biases, scales, Quantisation(1.0, 3), activation), tmp_path)
+
+
+def test_one_weight_scale_is_multiplied_in_single_precision(tmp_path):
+    # The two precisions give multipliers that put these sums on different sides of a half.
+    input_scale, scale = np.float32(0.3), np.float32(1e-6 / 0.6)
+    biases = np.arange(100.5, 104) / (float(input_scale) * float(scale))
+    model = dense_model([1] * 4, biases, [scale], Quantisation(1.0, 0), input_scale=float(input_scale))
+    assert len(np.unique(assert_bit_exact(model, tmp_path))) == 5
+
+
+def test_sigmoid_tables_at_many_scales():
+    rng = np.random.default_rng(0)
+    values = np.arange(-128, 128, dtype=np.int8)
+    for scale in 2 ** rng.uniform(-12, 2, 100):
+        writer = ChainWriter((1, 256), Quantisation(scale, int(rng.integers(-128, 128))))
+        writer.append("LOGISTIC", (1, 256), PROBABILITY)
+        model = writer.finish()
+        table = read_network(model).layers[0].table
+        np.testing.assert_array_equal(table - 128, helpers.interpret(model, values[None])[0])
+
+
+@pytest.mark.parametrize(("classes", "scale"), [(1, 0.1), (2, 0.02), (6, 0.3), (6, 40.0), (511, 1e-4)])
+def test_softmax(classes, scale, tmp_path):
+    writer = ChainWriter((8, classes), Quantisation(scale, 5))
+    writer.append("SOFTMAX", (8, classes), PROBABILITY, options=schema.SoftmaxOptionsT(beta=1.0))
+    assert_bit_exact(writer.finish(), tmp_path, count=300)
+
+
+def test_a_model_that_only_reshapes(tmp_path):
+    assert_bit_exact(chain(["reshape"], seed=0, length=9, channels=3), tmp_path)
+
+
+def test_the_arena_is_sufficient_and_not_lavish():
+    for model in [*map(named_tflite, NAMED), *map(random_chain, range(100))]:
+        network = read_network(model)
+        inputs = helpers.random_inputs(network, 1)
+        assert helpers.interpret(model, inputs, network.arena_bytes).size == network.outputs
+    model = named_tflite("long")
+    network = read_network(model)
+    with pytest.raises(RuntimeError):
+        helpers.interpret(model, helpers.random_inputs(network, 1), network.arena_bytes // 2)

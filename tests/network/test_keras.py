@@ -1,0 +1,62 @@
+"""Random Keras networks through TensorFlow's own converter."""
+
+import numpy as np
+import pytest
+
+from arcforge.errors import InputError
+from arcforge.export import keras_to_tflite
+from arcforge_codegen.errors import CodegenError
+from arcforge_codegen.network import read_network
+from network.helpers import SEEDS, assert_bit_exact, relative_error
+from network.keras_models import INPUT_SCALE, build, convert
+
+tf = pytest.importorskip("tensorflow", reason="needs the tensorflow extra")
+layers = tf.keras.layers
+WINDOWS = np.random.default_rng(0).normal(size=(32, 12, 3)).astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_networks(seed, tmp_path):
+    model, windows = build(seed)
+    tflite = convert(model, windows)
+    assert_bit_exact(tflite, tmp_path, count=200)
+    assert relative_error(tflite, windows, model(windows).numpy()) < 0.1
+
+
+@pytest.mark.parametrize("scale", [1 / 32, 0.0123, 7.0])
+def test_the_input_is_quantised_as_asked(scale, tmp_path):
+    tf.keras.Sequential([layers.Input((None, 3)), layers.Conv1D(2, 3)]).save(tmp_path / "model.keras")
+    network = read_network(keras_to_tflite(tmp_path / "model.keras", WINDOWS, scale))
+    assert (network.input_scale, network.input_zero_point) == (pytest.approx(scale, rel=1e-6), 0)
+
+
+def test_conversion_repeats():
+    assert convert(*build(0)) == convert(*build(0))
+
+
+def test_a_two_dimensional_layer_with_one_column(tmp_path):
+    stack = [layers.Conv2D(4, (3, 1), strides=(2, 1)), layers.MaxPooling2D((2, 1)), layers.Flatten()]
+    model = tf.keras.Sequential([layers.Input((12, 1, 3)), *stack, layers.Dense(2)])
+    assert_bit_exact(convert(model, WINDOWS), tmp_path)
+
+
+def test_a_model_converted_with_an_open_batch(tmp_path):
+    model, windows = build("pools")
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([window[None]] for window in windows)
+    with pytest.raises(CodegenError, match="FLOAT32"):
+        read_network(converter.convert())
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    assert_bit_exact(converter.convert(), tmp_path)
+
+
+def test_models_that_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"takes \(3, 12\)"):
+        convert(tf.keras.Sequential([layers.Input((3, 12)), layers.Dense(2)]), WINDOWS)
+    with pytest.raises(CodegenError, match="unsupported operator TANH"):
+        read_network(convert(tf.keras.Sequential([layers.Input((36,)), layers.Dense(2, "tanh")]), WINDOWS))
+    (tmp_path / "model.keras").write_text("not a zip")
+    with pytest.raises(InputError, match="cannot load"):
+        keras_to_tflite(tmp_path / "model.keras", WINDOWS, INPUT_SCALE)
