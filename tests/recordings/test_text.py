@@ -84,6 +84,10 @@ LAYOUTS = {
     "another language": (["Kanal A"], ["Aika,Kanal A", "(ms),(A)", *rows("{ms:.3f},{a}")]),
     "units as suffixes": (["current_mA"], ["time_ms,current_mA", *rows("{ms:.2f},{milli:.1f}")]),
     "a stated rate": (["I"], ["Resolution,12", "Sample Rate,50 kSa/s", "I", *rows("{a}")]),
+    "an empty time column": (
+        ["I"],
+        ["X0,0.0,", "Delta_X,2.0E-5,", "End of header,", "X_Value,I", *rows(",{a}")],
+    ),
     "a stated rate gives the unit": (["I"], ["# fs = 50000", "time,I", *rows("{ms:.2f},{a}")]),
     "sample numbers and time": (["I", "T"], [",t,I,T", *rows("{n},{t:.5f},{a},{b}")]),
     "time last": (["I", "U"], ["I,U,time", *rows("{a},{b},{t:.5f}")]),
@@ -177,8 +181,9 @@ def test_faults_are_named(tmp_path, monkeypatch, chunk_bytes, lines, message):
         load(save(tmp_path, lines), "I")
 
 
-def test_a_lost_row_shows_when_times_are_printed_to_one_step(tmp_path):
-    lines = ["time (s),I", *rows("{t:.4f},{a}", np.arange(len(T)) / 10_000)]
+@pytest.mark.parametrize("start", [0, 3600, 1.7e9])
+def test_a_lost_row_shows_when_times_are_printed_to_one_step(tmp_path, start):
+    lines = ["time (s),I", *rows("{t:.4f},{a}", start + np.arange(len(T)) / 10_000)]
     with pytest.raises(InputError, match="a gap at line 301"):
         load(save(tmp_path, lines[:300] + lines[301:]))
 
@@ -243,3 +248,9 @@ def test_stream_equals_load_across_chunks(tmp_path, monkeypatch):
     path = save(tmp_path, LAYOUTS["titles, empty rows and a footer"][1])
     blocks = list(stream(path, 7000, ["U", "I"], 3.0))
     np.testing.assert_array_equal(np.concatenate(blocks), load(path, ["U", "I"], 3.0).resampled(7000).samples)
+
+
+def test_the_flank_of_a_sine_is_not_taken_for_time(tmp_path):
+    wave = np.sin(2 * np.pi * 50 * np.arange(6000) / 1e6).round(6)
+    path = save(tmp_path, [f"{value},1" for value in wave])
+    np.testing.assert_array_equal(load(path, "CH1", rate=1e6).samples, wave)

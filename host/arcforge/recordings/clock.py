@@ -26,11 +26,15 @@ def is_time_base(heading: Heading, head: np.ndarray) -> bool:
         return False
     steps = np.diff(head)
     usual = np.median(steps)
-    if usual > 0 and np.mean(np.abs(steps - usual) < 0.3 * usual) > 0.7:
-        return True
+    regular = steps[np.abs(steps - usual) < 0.3 * usual]
+    if len(regular) > 0.7 * len(steps):
+        # The flank of a finely sampled sine is regular too, but it bends.
+        fifth = len(regular) // 5 + 1
+        if heading.may_name_time or abs(regular[:fifth].mean() - regular[-fifth:].mean()) < MAX_DRIFT * usual:
+            return True
     # Times printed with few digits climb as a staircase.
     line = np.linspace(head[0], head[-1], len(head))
-    straight = heading.may_name_time or np.abs(head - line).max() < 0.1 * (head[-1] - head[0])
+    straight = heading.may_name_time or np.abs(head - line).max() <= steps.max()
     return bool(steps.min() >= 0 and head[-1] > head[0] and straight)
 
 
@@ -115,8 +119,8 @@ class Clock:
             row = int(wrong.argmax())
             cause = "a gap" if steps[row] > self._step > 0 else "time out of step"
             raise InputError(
-                f"{self._path}: {cause} at {place(row)}: the time column goes from {joined[row]:.10g} to "
-                f"{times[row]:.10g}, where the usual step is {self._step:.6g}; samples must be evenly spaced"
+                f"{self._path}: {cause} at {place(row)}: the time column goes from {joined[row]:.15g} to "
+                f"{times[row]:.15g}, where the usual step is {self._step:.6g}; samples must be evenly spaced"
             )
 
     def rate_hz(self) -> float | None:
@@ -161,7 +165,7 @@ def _grain(times: np.ndarray) -> np.ndarray:
     def coarsest(leading: np.ndarray) -> np.ndarray:
         for digits in range(13):
             units = times[sample] / leading[sample] * 10.0**digits
-            if np.abs(units - units.round()).max() < 1e-3:
+            if np.allclose(units, units.round(), rtol=4e-15, atol=0):
                 return leading / 10.0**digits
         return np.zeros(len(times))
 

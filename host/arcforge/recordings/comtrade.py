@@ -113,12 +113,15 @@ def _frames(path: Path, config: Config, numbers: np.ndarray) -> tuple[int, list[
         ends = np.cumsum(ends).tolist()
     frames = ends[-1] if any(ends) else len(numbers)
     steps = np.diff(numbers[:frames])
-    if len(steps) and np.mean((steps == 0) | (steps == 1)) < 0.5:
+    if np.sum(steps == 1) > len(steps) / 2:
+        for row in np.flatnonzero(steps > 1)[:1]:
+            raise InputError(
+                f"{path}: a gap: sample {numbers[row]:.0f} is followed by {numbers[row + 1]:.0f}"
+            )
+    elif len(numbers) != frames and steps.any():
         raise InputError(
-            f"{path}: its samples are not numbered in order, so it does not fit its configuration"
+            f"{path}: its samples are out of order and count, so it does not fit its configuration"
         )
-    for row in np.flatnonzero(steps > 1)[:1]:
-        raise InputError(f"{path}: a gap: sample {numbers[row]:.0f} is followed by {numbers[row + 1]:.0f}")
     if len(numbers) < max(frames, 2):
         raise InputError(f"{path}: it is truncated after sample {len(numbers)} of {max(frames, 2)}")
     if len(numbers) > frames + 1:

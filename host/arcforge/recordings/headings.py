@@ -37,7 +37,9 @@ _STEP_KEY = re.compile(
     r"(sampl(e|ing)|time|t|x|wf|horizontal|h)?(interval|inc(r|rement)?)|sampl(e|ing)period"
     r"|delta[tx]|dt|ts|timestep|[hx]resolution"
 )
-_LENGTH_KEY = re.compile(r"recordlength|(numberof|noof|num)?(data)?points|(numberof|noof|num)samples")
+_LENGTH_KEY = re.compile(
+    r"recordlength|segmentsize|(numberof|noof|num)?(data)?points|(numberof|noof|num)samples"
+)
 _QUANTITY = re.compile(r"(?:\w+\s*:)?\s*([-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*([^\s\d]*)(?:\s+\w+\s*:.*)?")
 _RATE_UNIT = re.compile(r"([kKMG]?)(?i:hz|sa?/s|sps|sa|samples/s|)")
 

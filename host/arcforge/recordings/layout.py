@@ -150,7 +150,7 @@ def _first_row(rows: Rows, patterns: list[tuple[int, ...]], columns: list[int]) 
         first, *others = (_cell(rows[filled[place]], column) for column in columns)
         if fits[place] or _is_damaged(first, others):
             start = place
-        elif any(others) and not any(map(is_number, others)):
+        elif not others or (any(others) and not any(map(is_number, others))):
             break
     return filled[start]
 

@@ -73,8 +73,10 @@ class Table:
         layout = self.layout
         if layout.time_of_day in columns or (layout.decimal_comma and b"." in chunk):
             return None
-        # A doubled space or a stray separator shifts the later cells, which shows in the last column.
-        needed = {*columns, *(layout.headings if layout.separator == SPACES else [max(layout.headings)])}
+        if layout.separator == SPACES:
+            chunk = _single_spaced(chunk)
+        # A lost cell shifts the later ones, which shows in the last column.
+        needed = {*columns, max(layout.headings)}
         width = chunk.count(layout.separator.encode(), 0, chunk.find(b"\n")) + 1
         if width <= max(needed):
             return None
@@ -89,12 +91,16 @@ class Table:
             )
         except pl.exceptions.PolarsError:
             return None
+        count = len(frame)
+        lines: range | np.ndarray = range(progress.line, progress.line + count)
+        if len(layout.headings) > 1 and frame[str(columns[0])].has_nulls():
+            filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            frame, lines = frame.filter(filled), progress.line + np.flatnonzero(filled)
         if any(frame[str(i)].has_nulls() for i in needed):
             return None
         if any(frame[str(i)].count() for i in range(layout.width, width)):
             return None
-        lines = range(progress.line, progress.line + len(frame))
-        progress.line += len(frame)
+        progress.line += count
         progress.rows += len(frame)
         return Block([frame[str(i)].to_numpy() for i in columns], lines)
 
@@ -221,6 +227,12 @@ class Table:
             cut = not vacant and len(endings) == 1 and len(_ending(final[column])) < len(endings.pop())
         if cut:
             raise InputError(f"{self.path}: it is truncated in the middle of line {line}")
+
+
+def _single_spaced(chunk: bytes) -> bytes:
+    text = np.frombuffer(chunk.replace(b"\t", b" "), np.uint8)
+    after_space = np.concatenate([[True], text[:-1] <= ord(" ")])
+    return text[(text != ord(" ")) | ~after_space].tobytes()
 
 
 def _ending(number: str) -> str:
