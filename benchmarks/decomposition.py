@@ -3,8 +3,8 @@
     pip install -r benchmarks/requirements.txt
     python benchmarks/decomposition.py [signals] [sizes] [batches] [accuracy] [startup] [--limit SECONDS]
 
-A figure is the least CPU time of several calls. Each contender runs in a forked child, which is stopped at
-a CPU limit, so a slow peer gives a lower bound instead of holding up the run. Needs Linux or macOS.
+A figure is the least CPU time of several calls, or that of one call longer than a second. Each contender runs
+in a forked child that is stopped at a CPU limit, so a slow peer gives a lower bound. Needs Linux or macOS.
 """
 
 import os
@@ -20,6 +20,7 @@ import signal
 import subprocess
 import sys
 import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -41,9 +42,9 @@ Call = Callable[[np.ndarray], Any]
 SWEEPS, NEVER = 499, 1e-300
 # arcforge's limit of 100 sifts, as the peers with the same stopping rule count it, so that the work is equal.
 SIFT_LIMIT = 101
-# These keep every iterate, about 120 kB for each sample.
-MEMORY_BOUND = {"vmdpy": 10_000}
-REPEAT_FOR_S = 0.4
+# Well behind the fastest peer at 1,000 samples, and left out of the longer tables.
+SLOWER_PEERS = {"vmdpy", "fast-vmdpy", "EMD-signal", "modewise, ten sifts"}
+REPEAT_FOR_S, LONG_CALL_S = 0.5, 1.0
 
 
 def each_row(call: Call) -> Call:
@@ -116,20 +117,16 @@ def signals_of_1000() -> dict[str, np.ndarray]:
     }
 
 
-def least_cpu_s(call: Call, x: np.ndarray, limit_s: int) -> float:
-    """Infinite if the first call passes `limit_s`."""
+def cpu_s_in_child(call: Call, x: np.ndarray, calls: int, limit_s: int | None = None) -> float:
+    """The least CPU time of `calls` calls; infinite if the child was stopped at `limit_s`."""
     context = multiprocessing.get_context("fork")
     least = context.Value("d", math.inf, lock=False)
 
     def repeat() -> None:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_CPU, (limit_s, limit_s + 1))
-        calls = 0
-        while time.process_time() < (REPEAT_FOR_S if calls >= 3 else 5 * REPEAT_FOR_S):
-            start = time.process_time()
-            call(x)
-            least.value = min(least.value, time.process_time() - start)
-            calls += 1
+        if limit_s:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_CPU, (limit_s, limit_s + 1))
+        least.value = min(timeit.repeat(lambda: call(x), timer=time.process_time, number=1, repeat=calls))
 
     child = context.Process(target=repeat)
     child.start()
@@ -137,6 +134,14 @@ def least_cpu_s(call: Call, x: np.ndarray, limit_s: int) -> float:
     if child.exitcode not in (0, -signal.SIGXCPU):
         raise RuntimeError(f"a contender failed with exit code {child.exitcode}")
     return least.value
+
+
+def least_cpu_s(call: Call, x: np.ndarray, limit_s: int) -> float:
+    first = cpu_s_in_child(call, x, 1, limit_s)
+    # Under a CPU limit Linux counts time in whole ticks, so short calls are timed again without one.
+    return (
+        first if first > LONG_CALL_S else cpu_s_in_child(call, x, max(3, int(REPEAT_FOR_S / (first + 0.002))))
+    )
 
 
 def print_row(*cells: object) -> None:
@@ -153,17 +158,17 @@ def milliseconds(seconds: float) -> str:
     return f"{float(f'{seconds * 1e3:.3g}'):,g}"
 
 
-def compare(title: str, cases: Iterable[tuple[str, np.ndarray]], limit_s: int) -> None:
+def compare(
+    title: str, cases: Iterable[tuple[str, np.ndarray]], limit_s: int, every_peer: bool = False
+) -> None:
     for method in METHODS:
-        print_header(f"{method}, ms: {title}", "input", *contenders(method), "lead")
+        names = [name for name in contenders(method) if every_peer or name not in SLOWER_PEERS]
+        print_header(f"{method}, ms: {title}", "input", *names, "lead")
         for name, x in cases:
             # Fewer trials on long signals keep the peers within reach.
             trials = min(100, max(2, 200_000 // x.shape[1]))
             cells, times = [], []
-            for contender, call in contenders(method, trials).items():
-                if x.shape[1] > MEMORY_BOUND.get(contender, math.inf):
-                    cells.append("too much memory")
-                    continue
+            for call in map(contenders(method, trials).__getitem__, names):
                 # A peer already three times slower than the best one cannot change the lead.
                 limit = min([limit_s, *(math.ceil(3 * t) + 3 for t in times[1:])])
                 seconds = least_cpu_s(call, x, limit)
@@ -231,12 +236,15 @@ def startup() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="the tables to make (default: all)")
-    parser.add_argument("--limit", type=int, default=30, help="CPU seconds for one call (default: 30)")
+    parser.add_argument("--limit", type=int, default=10, help="CPU seconds for one call (default: 10)")
     options = parser.parse_args()
     lengths = (200, 997, 4099, 10_000, 100_003, 1_000_000)
     parts: dict[str, Callable[[], None]] = {
         "signals": lambda: compare(
-            "1,000 samples", [(name, x[None]) for name, x in signals_of_1000().items()], options.limit
+            "1,000 samples",
+            [(name, x[None]) for name, x in signals_of_1000().items()],
+            options.limit,
+            every_peer=True,
         ),
         "sizes": lambda: compare(
             "an arcing current", [(f"{n:,} samples", arcing_current(n)) for n in lengths], options.limit
@@ -253,12 +261,13 @@ def main() -> None:
         parser.error(f"unknown part {', '.join(sorted(unknown))}; choose from {', '.join(parts)}")
 
     warnings.simplefilter("ignore", DeprecationWarning)
-    # Load or compile every kernel once, so that the children inherit them.
-    for method in METHODS:
-        for call in contenders(method, trials=2).values():
-            call(arcing_current(200))
-    for name in options.parts or parts:
-        parts[name]()
+    # Load the numba kernels once, for the children to inherit. The Rust peers hang in a child once the
+    # parent has called them, which is also why the timed parts always come before `accuracy`.
+    for method, name in (("VMD", "arcforge"), ("VMD", "fast-vmdpy"), ("EMD", "arcforge")):
+        contenders(method)[name](arcing_current(200))
+    for name, part in parts.items():
+        if name in (options.parts or parts):
+            part()
 
 
 if __name__ == "__main__":

@@ -16,4 +16,4 @@ def map_blocks(
     """Yield `work(block)` in order, for blocks of rows that hold about `job_samples` samples."""
     rows = max(1, job_samples // signals.shape[1])
     blocks = [signals[start : start + rows] for start in range(0, len(signals), rows)]
-    return parallel_map(work, blocks, name, workers)
+    return parallel_map(work, blocks, name if rows == 1 else f"{name}, {rows} signals at a time", workers)
