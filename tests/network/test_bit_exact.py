@@ -87,23 +87,27 @@ def test_rounding_at_its_edges(biases, scales, activation, tmp_path):
     assert_bit_exact(dense_model([1, 1, -1, 2], biases, scales, Quantisation(1.0, 3), activation), tmp_path)
 
 
-def test_one_weight_scale_is_multiplied_in_single_precision(tmp_path):
-    # The two precisions give multipliers that put these sums on different sides of a half.
+def test_one_weight_scale_is_multiplied_in_double_precision(tmp_path):
+    # A single-precision product of the scales would put some of these sums on the other side of a half.
     input_scale, scale = np.float32(0.3), np.float32(1e-6 / 0.6)
     biases = np.arange(100.5, 104) / (float(input_scale) * float(scale))
     model = dense_model([1] * 4, biases, [scale], Quantisation(1.0, 0), input_scale=float(input_scale))
     assert len(np.unique(assert_bit_exact(model, tmp_path))) == 5
 
 
+def assert_table_matches(writer: ChainWriter) -> None:
+    """For a model of 256 inputs that ends in a table. It needs no compiler, so it can try many scales."""
+    model, values = writer.finish(), np.arange(-128, 128, dtype=np.int8)
+    table = read_network(model).layers[-1].table
+    np.testing.assert_array_equal(table - 128, helpers.interpret(model, values[None])[0])
+
+
 def test_sigmoid_tables_at_many_scales():
     rng = np.random.default_rng(0)
-    values = np.arange(-128, 128, dtype=np.int8)
     for scale in 2 ** rng.uniform(-12, 2, 100):
         writer = ChainWriter((1, 256), Quantisation(scale, int(rng.integers(-128, 128))))
         writer.append("LOGISTIC", (1, 256), PROBABILITY)
-        model = writer.finish()
-        table = read_network(model).layers[0].table
-        np.testing.assert_array_equal(table - 128, helpers.interpret(model, values[None])[0])
+        assert_table_matches(writer)
 
 
 @pytest.mark.parametrize(("classes", "scale"), [(1, 0.1), (2, 0.02), (6, 0.3), (6, 40.0), (511, 1e-4)])
@@ -126,3 +130,24 @@ def test_the_arena_is_sufficient_and_not_lavish():
     network = read_network(model)
     with pytest.raises(RuntimeError):
         helpers.interpret(model, helpers.random_inputs(network, 1), network.arena_bytes // 2)
+
+
+@pytest.mark.parametrize("operator", ["RELU", "QUANTIZE"])
+def test_rescaling_tables_where_the_ratio_of_scales_is_nearly_a_tie(operator):
+    """Whether the scales are divided in single or double precision shows only here."""
+    rng = np.random.default_rng(0)
+    for scale in rng.uniform(0.01, 0.1, 60):
+        writer = ChainWriter((1, 256), Quantisation(scale, -20))
+        writer.append(operator, (1, 256), Quantisation(scale / rng.choice([0.75, 1.5, 2.5]), -100))
+        assert_table_matches(writer)
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_relu6_where_six_is_nearly_a_tie(fused):
+    pool = schema.Pool2DOptionsT(
+        strideH=1, strideW=1, filterHeight=1, filterWidth=1, fusedActivationFunction=3
+    )
+    for steps in np.arange(100.5, 160):
+        writer = ChainWriter((1, 1, 1, 256), Quantisation(6 / steps, -100))
+        writer.append("MAX_POOL_2D" if fused else "RELU6", writer.shape, options=pool if fused else None)
+        assert_table_matches(writer)

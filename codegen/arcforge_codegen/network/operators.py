@@ -135,9 +135,6 @@ def _weighted(name: str, operator: Operator, window: Window, weights: np.ndarray
     bias = operator.inputs[2] if len(operator.inputs) > 2 else None
     biases = 0 if bias is None else bias.values("INT32").reshape(filters)
     products = operator.input.scale * np.broadcast_to(stored.scales, filters).astype(np.float64)
-    if operator.name == "FULLY_CONNECTED" and len(stored.scales) == 1:
-        # Here alone TFLite multiplies the two scales in single precision.
-        products = products.astype(np.float32)
     factors = [Multiplier.nearest(product / operator.output.scale) for product in products.tolist()]
     rescale = _rescale(operator, weights.reshape(filters, -1), factors, biases)
     return Convolution(name, replace(window, fill=_zero_level(operator.input)), weights, rescale)
@@ -258,14 +255,14 @@ def _sigmoid(operator: Operator) -> Iterator[Layer]:
     yield Lookup("sigmoid", _rows(operator.input), np.array(outputs) + LEVEL_OFFSET)
 
 
-def _requantised_levels(operator: Operator, ratio: float) -> np.ndarray:
-    factor = Multiplier.nearest(ratio)
+def _requantised_levels(operator: Operator) -> np.ndarray:
+    factor = Multiplier.nearest(operator.input.scale / operator.output.scale)
     rescale = _rescale(operator, np.ones((1, 1), np.int64), [factor])
     return np.array([factor.times(level + rescale.biases[0]) + rescale.zero for level in range(256)])
 
 
 def _relu(operator: Operator) -> Iterator[Layer]:
-    levels = _requantised_levels(operator, float(operator.input.scales[0] / operator.output.scales[0]))
+    levels = _requantised_levels(operator)
     yield Lookup("relu", _rows(operator.input), levels.clip(_zero_level(operator.output), 255))
 
 
@@ -275,7 +272,7 @@ def _relu6(operator: Operator) -> Iterator[Layer]:
 
 
 def _quantise(operator: Operator) -> Iterator[Layer]:
-    levels = _requantised_levels(operator, operator.input.scale / operator.output.scale)
+    levels = _requantised_levels(operator)
     yield Lookup("requantise", _rows(operator.input), levels.clip(0, 255))
 
 
