@@ -58,7 +58,7 @@ def load(
     source = open_source(Path(path))
     reader = Reader(source, source.select(channel), scale, rate)
     require_room(source.path, reader.timing.frames * len(reader.channels))
-    samples = np.concatenate(list(reader.blocks()))
+    samples = _joined(reader.blocks(), reader.timing.frames, len(reader.channels))
     names = [chosen.name for chosen in reader.channels]
     return Recording(_shaped(samples, channel), reader.rate_hz(), names, source.path)
 
@@ -157,6 +157,18 @@ class Reader:
             f"{self.source.path}: the sample rate is unknown: {cause}; "
             "give it in Hz with --rate or a manifest's rate column"
         )
+
+
+def _joined(blocks: Iterator[np.ndarray], expected_frames: int, channels: int) -> np.ndarray:
+    """Concatenate without holding the samples twice. Room that is never written costs nothing."""
+    samples = np.empty((expected_frames + expected_frames // 4, channels))
+    frames = 0
+    for block in blocks:
+        if frames + len(block) > len(samples):
+            samples = np.concatenate([samples[:frames], np.empty((frames // 2 + len(block), channels))])
+        samples[frames : frames + len(block)] = block
+        frames += len(block)
+    return samples[:frames]
 
 
 def _place(block: Block, frames_before: int, row: int) -> str:

@@ -6,6 +6,7 @@ which mends what spreadsheets do to numbers and finds the line of what cannot be
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,15 @@ class Table:
     least_rows: int
 
     def read(self, columns: list[int]) -> Iterator[Block]:
+        """Yield the columns' values, parsing the next chunk while the caller works on this one."""
+        blocks = self._blocks(columns)
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(next, blocks, None)
+            while block := coming.result():
+                coming = pool.submit(next, blocks, None)
+                yield block
+
+    def _blocks(self, columns: list[int]) -> Iterator[Block]:
         progress = _Progress(self.layout.first_line + 1)
         for chunk in self._chunks():
             quick = None if progress.fault else self._plain_numbers(chunk, columns, progress)
@@ -61,13 +71,25 @@ class Table:
             )
 
     def _chunks(self) -> Iterator[bytes]:
-        mode, encoding, errors = ("rb", None, None) if self.plain_bytes else ("r", self.encoding, "replace")
-        with self.path.open(mode, encoding=encoding, errors=errors) as file:
-            for _ in range(self.layout.first_line):
-                file.readline()
-            while chunk := file.read(CHUNK_BYTES):
-                chunk += file.readline(_LONGEST_LINE)
-                yield chunk if self.plain_bytes else chunk.encode()
+        """Whole lines of the table, as bytes that polars can split."""
+        if not self.plain_bytes:
+            with self.path.open(encoding=self.encoding, errors="replace") as text:
+                for _ in range(self.layout.first_line):
+                    text.readline()
+                while lines := text.read(CHUNK_BYTES):
+                    yield (lines + text.readline(_LONGEST_LINE)).encode()
+            return
+        with self.path.open("rb") as file:
+            start = sum(len(file.readline()) for _ in range(self.layout.first_line))
+            while True:
+                # Finding the end first saves copying the chunk to complete its last line.
+                file.seek(start + CHUNK_BYTES)
+                size = CHUNK_BYTES + len(file.readline(_LONGEST_LINE))
+                file.seek(start)
+                if not (chunk := file.read(size)):
+                    return
+                yield chunk
+                start += size
 
     def _plain_numbers(self, chunk: bytes, columns: list[int], progress: _Progress) -> Block | None:
         layout = self.layout
