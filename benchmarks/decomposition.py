@@ -225,12 +225,14 @@ def accuracy() -> None:
 
 
 def startup() -> None:
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", "import arcforge; arcforge.vmd(range(1000))"], check=True)
-        times.append(time.perf_counter() - start)
-    print(f"\nA new interpreter, `import arcforge` and a first `vmd`: {min(times):.2f} s by the clock")
+    run = partial(
+        subprocess.run, [sys.executable, "-c", "import arcforge; arcforge.vmd(range(1000))"], check=True
+    )
+    clock_s = min(timeit.repeat(run, number=1, repeat=3))
+    cpu_s = min(timeit.repeat(run, timer=lambda: sum(os.times()[2:4]), number=1, repeat=3))
+    print(
+        f"\nA new interpreter, the import and a first vmd: {clock_s:.2f} s by the clock, {cpu_s:.2f} s of CPU"
+    )
 
 
 def main() -> None:
