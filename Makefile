@@ -22,6 +22,8 @@ device-tools:
 test-tools: device-tools
 	@scripts/apt-install-missing cppcheck
 
+include firmware/checks.mk
+
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/apt-install-missing python3-venv
 	@echo "Installing arcforge and its Python dependencies into .venv"

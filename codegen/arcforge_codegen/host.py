@@ -4,9 +4,11 @@ The calls release the interpreter lock and share no state, so threads can run th
 """
 
 import ctypes
+import hashlib
 import platform
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,14 +22,35 @@ from arcforge_codegen.library import Library
 from arcforge_codegen.rendering import Sources, render
 
 
-def compile_for_host(sources: Sources) -> ctypes.CDLL:
-    """Compile and load `sources`. Nothing is kept, so the code may suit this very processor."""
-    tuning = ["-march=native"] if platform.machine() == "x86_64" else []
-    with tempfile.TemporaryDirectory(prefix="arcforge-", ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        flags = [*WARNINGS, "-O3", *tuning, "-shared", "-fPIC", "-Iinclude"]
-        run_tool([host_compiler(), *flags, *unpack(sources, folder), "-o", "library.so"], folder)
-        return ctypes.CDLL(str(folder / "library.so"))
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def _compile(sources: Sources, target: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="arcforge-") as name:
+        flags = [*WARNINGS, "-O3", "-shared", "-fPIC", "-Iinclude"]
+        run_tool([host_compiler(), *flags, *unpack(sources, Path(name)), "-o", target.resolve()], Path(name))
+
+
+def compile_for_host(sources: Sources, cache: Path | None = None) -> ctypes.CDLL:
+    """Compile and load `sources`. The folder `cache` keeps the latest result for the next process."""
+    if cache:
+        cache.mkdir(parents=True, exist_ok=True)
+    key = _digest(repr((sorted(sources.items()), platform.system(), platform.machine())).encode())
+    # A damaged library would crash the process, so its name holds the digest of its bytes.
+    for path in cache.glob(f"{key}-*.so") if cache else ():
+        with suppress(OSError):
+            if path.stem == f"{key}-{_digest(path.read_bytes())}":
+                return ctypes.CDLL(str(path.resolve()))
+    with tempfile.TemporaryDirectory(prefix="arcforge-", dir=cache, ignore_cleanup_errors=True) as name:
+        built = Path(name, "library.so").resolve()
+        _compile(sources, built)
+        code = ctypes.CDLL(str(built))
+        if cache:
+            for stale in cache.glob("*.so"):
+                stale.unlink(missing_ok=True)
+            built.replace(cache / f"{key}-{_digest(built.read_bytes())}.so")
+        return code
 
 
 def _call(function: Any, *arguments: NDArray[Any] | int) -> int:
@@ -71,9 +94,9 @@ class Verdicts:
 class HostDetector:
     """The whole detector."""
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, cache: Path | None = None) -> None:
         self.detector = detector = library.detector
-        self._code = compile_for_host(library.sources | {"shim.c": render("host/detector_shim.c")})
+        self._code = compile_for_host(library.sources | {"shim.c": render("host/detector_shim.c")}, cache)
         fields = [
             ("features", np.int16, (len(detector.front_end.feature_names),)),
             ("scores", np.int8, (len(detector.classes),)),
@@ -100,7 +123,9 @@ class HostDetector:
         """The network alone, on `(count, history, features)` inputs."""
         expected = (self.detector.history, len(self.detector.front_end.feature_names))
         if inputs.dtype != np.int8 or inputs.shape[1:] != expected:
-            raise ValueError(f"expected int8 inputs of shape {expected}, not {inputs.dtype} {inputs.shape[1:]}")
+            raise ValueError(
+                f"expected int8 inputs of shape {expected}, not {inputs.dtype} {inputs.shape[1:]}"
+            )
         scores = np.empty((len(inputs), len(self.detector.classes)), np.int8)
         _call(self._code.shim_score, np.ascontiguousarray(inputs), len(inputs), scores)
         return scores

@@ -1,1 +1,9 @@
 """Front ends: each is one module that describes it and one template folder that holds its C."""
+
+from collections.abc import Callable
+
+from arcforge_codegen.description import FrontEnd
+from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
+
+FRONT_ENDS: dict[str, Callable[..., FrontEnd]] = {"half-cycle": HalfCycleFrontEnd}
+"""Dataclasses, by the name that a stored model gives its front end."""

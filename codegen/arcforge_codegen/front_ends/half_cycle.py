@@ -11,7 +11,14 @@ PHASE_BINS = 24
 MAINS_TOLERANCE = 0.03
 _LONGEST_BLOCK = 256
 
-_EVENT_FEATURES = ("phase", "height", "contrast", "unrest_before", "unrest_after", *(f"slope{n}" for n in range(7)))
+_EVENT_FEATURES = (
+    "phase",
+    "height",
+    "contrast",
+    "unrest_before",
+    "unrest_after",
+    *(f"slope{n}" for n in range(7)),
+)
 
 # In the order of the C's feature indices.
 FEATURE_GROUPS = {

@@ -1,0 +1,152 @@
+"""Running a standard's rows, a soak and the user's own recordings against a detector."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import chi2
+
+from arcforge.errors import InputError
+from arcforge.evaluation.detect import trip_time_s
+from arcforge.evaluation.rows import Row
+from arcforge.evaluation.targets import Target
+from arcforge.evaluation.verification import Failure, RowResult, Soak
+from arcforge.mains import check_mains
+from arcforge.parallel import parallel_map
+from arcforge.recordings import Entry
+from arcforge.simulation.rig import Purpose, Rig
+from arcforge.simulation.scenarios import household_circuit
+from arcforge.standards import BreakTimes
+from arcforge.training.measured import check_arc_labels
+from arcforge_codegen.description import Detector
+
+SOAK_SEGMENT_S = 10.0
+
+_PLOT_POINTS = 1200
+_MOST_SOAK_FAILURES_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Bench:
+    rig: Rig
+    detector: Detector
+    target: Target
+    delay_s: float
+    """From the end of the deciding window until the contacts are open."""
+    workers: int | None
+
+    def _trip_s(self, counts: NDArray[np.int16]) -> float | None:
+        return trip_time_s(self.target.run(counts).tripped, self.detector)
+
+    def _failure(
+        self, title: str, counts: NDArray[np.int16], arc_s: float | None, trip_s: float | None
+    ) -> Failure:
+        """Keeps the envelope of the second or so that matters."""
+        rate_hz = self.rig.rate_hz
+        start_s = max(0.0, (arc_s - 0.05) if arc_s is not None else (trip_s or 0.0) - 0.6)
+        part = counts[int(start_s * rate_hz) :][: int((1.2 if arc_s is not None else 0.65) * rate_hz)]
+        edges = np.arange(0, len(part), max(1, len(part) // _PLOT_POINTS))
+        envelope = np.column_stack([np.minimum.reduceat(part, edges), np.maximum.reduceat(part, edges)])
+        amperes = np.round(envelope.ravel() * self.rig.adc.units_per_count[0], 2).tolist()
+        end_s = start_s + len(part) / rate_hz
+        return Failure(title=title, start_s=start_s, end_s=end_s, amperes=amperes, arc_s=arc_s, trip_s=trip_s)
+
+    def _trial(self, job: tuple[Row, int]) -> tuple[float | None, Failure | None]:
+        """What the row measures, infinite if a trip was due and never came, and the failure if any."""
+        row, trial = job
+        rig = replace(self.rig, sensor=replace(self.rig.sensor, recorded_hz=row.recorded_hz))
+        # Keyed by name, so that adding a row to a standard leaves the other rows' trials as they were.
+        dice = rig.dice(
+            Purpose.VERIFICATION, row.duration_s, zlib.crc32(f"{row.group}/{row.name}".encode()), trial
+        )
+        capture = rig.capture(row.circuit(dice, trial), dice)
+        trip_s = self._trip_s(capture.counts)
+        arc_s = float(capture.ignitions_s[0]) if len(capture.ignitions_s) else None
+
+        measured, cause = None, None
+        if row.measure == "no trip":
+            cause = "tripped" if trip_s is not None else None
+        elif trip_s is not None and (arc_s is None or trip_s < arc_s):
+            cause = "tripped before any arc"
+        elif trip_s is None or arc_s is None:
+            measured, cause = math.inf, f"no trip on {len(capture.ignitions_s)} arcing half-cycles"
+        elif row.limit is not None:
+            open_s = trip_s + self.delay_s
+            is_timed = row.measure == "break time"
+            measured = open_s - arc_s if is_timed else float(np.sum(capture.ignitions_s < open_s))
+            cause = "too late" if measured > row.limit else None
+        failure = self._failure(f"trial {trial}: {cause}", capture.counts, arc_s, trip_s) if cause else None
+        return measured, failure
+
+    def run_rows(self, rows: Sequence[Row], trials: int) -> list[RowResult]:
+        jobs = [(row, trial) for row in rows for trial in range(trials)]
+        outcomes = list(parallel_map(self._trial, jobs, "Running the standard's rows", self.workers))
+        results = []
+        for index, row in enumerate(rows):
+            measured, failures = zip(*outcomes[index * trials : (index + 1) * trials], strict=True)
+            result = RowResult(
+                **{
+                    name: getattr(row, name)
+                    for name in ("group", "name", "measure", "amps", "limit", "required")
+                },
+                trials=trials,
+                measured=[value for value in measured if value is not None],
+                failures=[failure for failure in failures if failure],
+            )
+            results.append(result)
+        return results
+
+    def _soak_segment(self, index: int) -> Failure | None:
+        dice = self.rig.dice(Purpose.SOAK, SOAK_SEGMENT_S, index)
+        circuit = household_circuit(dice)
+        counts = self.rig.capture(circuit, dice).counts
+        if (trip_s := self._trip_s(counts)) is None:
+            return None
+        families = ", ".join(appliance.family for appliance in circuit.appliances)
+        return self._failure(f"circuit {index}: {families}", counts, None, trip_s)
+
+    def soak(self, hours: float) -> Soak:
+        """A trip latches, so the rest of its segment does not count as time in service."""
+        segments = math.ceil(hours * 3600 / SOAK_SEGMENT_S)
+        failures = [
+            f for f in parallel_map(self._soak_segment, range(segments), "Soaking", self.workers) if f
+        ]
+        lost_s = sum(SOAK_SEGMENT_S - (failure.trip_s or 0) for failure in failures)
+        served_hours = (segments * SOAK_SEGMENT_S - lost_s) / 3600
+        return Soak(
+            hours=served_hours,
+            false_trips=len(failures),
+            upper_per_hour=chi2.ppf(0.95, 2 * len(failures) + 2) / 2 / served_hours,
+            failures=failures[:_MOST_SOAK_FAILURES_KEPT],
+        )
+
+    def run_recordings(self, entries: Sequence[Entry], table: BreakTimes | None) -> list[RowResult]:
+        """A row for each entry, from a fresh state. An arc is taken to burn from the entry's start."""
+        check_arc_labels(entries)
+
+        def run(entry: Entry) -> RowResult:
+            amperes = entry.load().resampled(self.rig.rate_hz).samples
+            if len(amperes) < self.rig.window_frames:
+                raise InputError(f"{entry.where}: {entry.name} is shorter than one half-cycle")
+            check_mains(entry.name, amperes, self.rig.rate_hz, self.rig.mains_hz)
+            counts = self.rig.adc.counts(amperes)
+            trip_s, amps, is_arc = self._trip_s(counts), float(amperes.std()), entry.label == "arc"
+            limit = table.limit_s(max(amps, 1e-3)) if is_arc and table else None
+            break_s = math.inf if trip_s is None else trip_s + self.delay_s
+            failed = (trip_s is None or break_s > (limit or math.inf)) if is_arc else trip_s is not None
+            cause = "tripped" if not is_arc else "no trip" if trip_s is None else "too late"
+            return RowResult(
+                group="recordings (measured)",
+                name=entry.name,
+                measure="break time" if limit else "trips" if is_arc else "no trip",
+                amps=amps,
+                limit=limit,
+                trials=1,
+                measured=[break_s] if limit else [],
+                failures=[self._failure(cause, counts, 0.0 if is_arc else None, trip_s)] if failed else [],
+            )
+
+        return list(parallel_map(run, entries, "Running recordings", self.workers))

@@ -1,0 +1,112 @@
+"""What the settings of an arc recipe mean to each stage."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from arcforge.errors import InputError
+from arcforge.project import Project
+from arcforge.project.settings import ArcSettings
+from arcforge.standards import Standard, load_standard
+from arcforge.standards.grades import grades_of
+from arcforge_codegen.description import Adc, Detector, Grade
+from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
+
+if TYPE_CHECKING:
+    from arcforge.evaluation.detect import ArcDetection
+    from arcforge.evaluation.targets import Target
+    from arcforge.recordings import Entry
+    from arcforge.simulation.rig import Rig
+    from arcforge.training.trained import TrainedModel
+
+
+@dataclass(frozen=True)
+class ArcRecipe:
+    project: Project
+    settings: ArcSettings
+
+    @classmethod
+    def of(cls, project: Project, command: str) -> "ArcRecipe":
+        if not isinstance(project.settings, ArcSettings):
+            raise InputError(
+                f"{command} is for arc detectors, and this is a {project.settings.recipe} project"
+            )
+        return cls(project, project.settings)
+
+    @cached_property
+    def standard(self) -> Standard:
+        return load_standard(self.settings.trip.standard, self.project.root)
+
+    @property
+    def front_end(self) -> HalfCycleFrontEnd:
+        sensor = self.settings.sensor
+        return HalfCycleFrontEnd(
+            sensor.rate_hz, self.settings.mains.hz, sensor.adc_bits, **dict(self.settings.vmd)
+        )
+
+    @property
+    def delay_s(self) -> float:
+        """From the end of the deciding window until the contacts are open."""
+        return (self.settings.trip.processing_ms + self.settings.trip.mechanism_ms) / 1000
+
+    @property
+    def grades(self) -> dict[float, Grade]:
+        window_s = self.front_end.window_frames / self.front_end.rate_hz
+        delay_s = self.delay_s + self.settings.trip.boot_ms / 1000
+        return grades_of(self.standard, self.settings.mains.volts, window_s, delay_s)
+
+    @property
+    def rig(self) -> "Rig":
+        from arcforge.simulation.rig import Rig
+        from arcforge.simulation.sensor import Sensor
+
+        mains, sensor = self.settings.mains, self.settings.sensor
+        return Rig(
+            float(mains.volts),
+            mains.hz,
+            sensor.rate_hz,
+            self.front_end.window_frames,
+            Adc(sensor.adc_bits, (float(sensor.full_scale_a),)),
+            Sensor(float(sensor.bandwidth_hz), float(sensor.noise_a)),
+            self.settings.seed,
+        )
+
+    def rules(self) -> list[list[float]]:
+        return [[amps, grade.verdicts, grade.span_windows] for amps, grade in self.grades.items()]
+
+    def simulate(self, workers: int | None) -> list[Path]:
+        from arcforge.simulation.dataset import simulate_training_set
+
+        circuits, randomise = self.settings.simulation.circuits, self.settings.sensor.randomise
+        return simulate_training_set(
+            self.rig, circuits, randomise, self.project.build / "simulation", workers
+        )
+
+    def train(self, entries: list["Entry"], workers: int | None) -> "TrainedModel":
+        from arcforge.training.measured import read_takes
+
+        # A mistake in the recordings should show before the minutes of simulation.
+        takes = read_takes(entries, self.rig)
+        shards = self.simulate(workers)
+
+        from arcforge.training.arc import train_arc_detector
+
+        return train_arc_detector(
+            self.settings, self.rig, self.front_end, self.grades, shards, takes, workers
+        )
+
+    def detect(
+        self,
+        file: str,
+        detector: Detector,
+        target: "Target",
+        channel: str | None,
+        scale: float,
+        rate: float | None,
+    ) -> "ArcDetection":
+        from arcforge.evaluation.detect import detect_arcs
+        from arcforge.recordings import stream
+
+        blocks = stream(file, detector.front_end.rate_hz, channel, scale, rate)
+        return detect_arcs(file, blocks, detector, self.settings.mains.hz, target)

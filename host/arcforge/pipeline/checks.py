@@ -1,0 +1,167 @@
+"""The stages that run a finished detector: hil, profile, verify and detect."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from arcforge.evaluation.hil import HilResult, adverse_streams, compare_with_host
+from arcforge.evaluation.targets import HOST, DeviceTarget, Target
+from arcforge.evaluation.verification import Verification
+from arcforge.files import write_file
+from arcforge.pipeline import stages
+from arcforge.pipeline.arc import ArcRecipe
+from arcforge.pipeline.recipes import Detection, recipe_of
+from arcforge.progress import console, track
+from arcforge.project import Project
+from arcforge.project.stamps import Stamp, fingerprint
+from arcforge.training.trained import TrainedModel
+from arcforge_codegen.library import Library, generate_library
+from arcforge_hil import connect
+
+QEMU = "qemu"
+
+
+@contextmanager
+def _open_target(project: Project, model: TrainedModel, name: str) -> Iterator[Target]:
+    if name == HOST:
+        yield stages.host_detector(project, generate_library(model.detector, model.tflite))
+        return
+    stages.compile_firmware(project, stages.write_firmware(project, model))
+    with connect(project.device_json, name) as device:
+        yield DeviceTarget(device)
+
+
+def check_device(project: Project, model: TrainedModel, library: Library, target: str) -> HilResult:
+    """QEMU is deterministic, so its result stands until the firmware changes. A board is always run."""
+    stamp = Stamp(project.build / "hil.json")
+    inputs = stages.firmware_fingerprint(project)
+    if target == QEMU and (stored := stamp.result(inputs)):
+        return HilResult.model_validate(stored)
+    console.print(f"Comparing {target} with the host")
+    with connect(project.device_json, target) as device:
+        streams = model.examples | adverse_streams(model.detector)
+        result = compare_with_host(device, target, stages.host_detector(project, library), streams)
+    if target == QEMU:
+        stamp.write(inputs, result.model_dump())
+    return result
+
+
+def hil(project: Project, target: str = QEMU, workers: int | None = None) -> HilResult:
+    """Stream examples and adverse inputs to `target`, and compare each feature, score and trip."""
+    with project.locked():
+        model = stages.train(project, workers)
+        library = stages.write_firmware(project, model)
+        stages.compile_firmware(project, library)
+        return check_device(project, model, library, target)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Of the library alone. Instructions are the most seen in QEMU; they are not cycles."""
+
+    window_instructions: int
+    network_instructions: int
+    flash_bytes: int
+    ram_bytes: int
+    stack_bytes: int
+    stage_instructions: dict[str, int]
+    clock_hz: int
+    estimated_load: float
+    """The share of the board's time, if an instruction took 1.5 cycles."""
+
+    @classmethod
+    def of(
+        cls, project: Project, model: TrainedModel, sizes: dict[str, int], emulated: HilResult
+    ) -> "Profile":
+        clock_hz = project.settings.board.description().hardware.clock_hz
+        windows_per_s = model.detector.front_end.rate_hz / model.detector.front_end.window_frames
+        return cls(
+            window_instructions=emulated.worst_window_ticks,
+            network_instructions=emulated.worst_stage_ticks["network"],
+            stage_instructions=emulated.worst_stage_ticks,
+            clock_hz=clock_hz,
+            estimated_load=1.5 * emulated.worst_window_ticks * windows_per_s / clock_hz,
+            **sizes,
+        )
+
+
+def profile(project: Project, workers: int | None = None) -> Profile:
+    with project.locked():
+        model = stages.train(project, workers)
+        library = stages.write_firmware(project, model)
+        sizes = stages.compile_firmware(project, library)
+        return Profile.of(project, model, sizes, check_device(project, model, library, QEMU))
+
+
+def _verification_stamp(project: Project, library: Library) -> tuple[Stamp, str]:
+    recipe = ArcRecipe.of(project, "verify")
+    recordings = stages.recordings_fingerprint(stages.entries_of(project, recipe.settings.verify.manifests))
+    inputs = (library.model_hash, recipe.settings.for_training(), recipe.standard.model_dump(), recordings)
+    return Stamp(project.build / "verification.json"), fingerprint(*inputs)
+
+
+def last_verification(project: Project, library: Library) -> Verification | None:
+    """The result of `verify`, if it has run on this very detector."""
+    if not (project.build / "verification.json").exists():
+        return None
+    stamp, inputs = _verification_stamp(project, library)
+    stored = stamp.result(inputs)
+    return stored and Verification.model_validate(stored)
+
+
+def verify(
+    project: Project,
+    target: str = HOST,
+    trials: int | None = None,
+    soak_hours: float | None = None,
+    workers: int | None = None,
+) -> Verification:
+    """Run the standard's rows, the project's own recordings and a soak, and write build/verify.xml."""
+    from arcforge.evaluation.rows import standard_rows
+    from arcforge.evaluation.verify import Bench
+
+    recipe = ArcRecipe.of(project, "verify")
+    settings, standard, junit = recipe.settings, recipe.standard, project.build / "verify.xml"
+    rows = standard_rows(
+        standard, settings.mains.volts, settings.sensor.rate_hz, settings.trip.boot_ms / 1000
+    )
+    entries = stages.entries_of(project, settings.verify.manifests)
+    hours = settings.verify.soak_hours if soak_hours is None else soak_hours
+    with project.locked():
+        # A run that stops half-way must not leave an earlier pass for CI to collect.
+        junit.unlink(missing_ok=True)
+        model = stages.train(project, workers)
+        with _open_target(project, model, target) as opened:
+            bench = Bench(
+                recipe.rig, model.detector, opened, recipe.delay_s, workers if target == HOST else 1
+            )
+            recorded = bench.run_recordings(entries, standard.break_times(settings.mains.volts))
+            result = Verification(
+                standard=standard.name,
+                origin=standard.origin,
+                target=target,
+                rows=bench.run_rows(rows, trials or settings.verify.trials) + recorded,
+                soak=bench.soak(hours) if hours else None,
+            )
+        stamp, inputs = _verification_stamp(project, generate_library(model.detector, model.tflite))
+        stamp.write(inputs, result.model_dump(mode="json"))
+        write_file(junit, result.junit_xml())
+    return result
+
+
+def detect(
+    project: Project,
+    files: Sequence[str | os.PathLike[str]],
+    target: str = HOST,
+    channel: str | None = None,
+    scale: float = 1.0,
+    rate: float | None = None,
+) -> list[Detection]:
+    """Run the trained detector over each file, from a fresh state."""
+    model, recipe = stages.trained_model(project), recipe_of(project)
+    with _open_target(project, model, target) as opened:
+        return [
+            recipe.detect(os.fspath(file), model.detector, opened, channel, scale, rate)
+            for file in track(files, "Detecting", len(files))
+        ]

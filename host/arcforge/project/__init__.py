@@ -1,0 +1,121 @@
+"""A project: a folder with one arcforge.toml, and the results of each stage under build/."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from arcforge.errors import InputError
+from arcforge.files import write_file
+from arcforge.project.settings import ArcSettings, Settings
+from arcforge.tables import commented_toml, parse_table, read_toml
+
+SETTINGS_FILE = "arcforge.toml"
+DEFAULT_RECIPE = "series-arc"
+
+_RECIPES = Path(__file__).parent / "recipes"
+_KINDS: dict[str, type[Settings]] = {"arc": ArcSettings}
+
+
+def _settings(values: dict[str, Any], source: Path | str) -> Settings:
+    """`values` laid over their recipe's presets."""
+    recipe = str(values.get("recipe", DEFAULT_RECIPE)).lower()
+    known = sorted(path.stem for path in _RECIPES.glob("*.toml"))
+    if recipe not in known:
+        raise InputError(f"{source}: there is no recipe {recipe!r}; choose from {', '.join(known)}")
+    merged = read_toml(_RECIPES / f"{recipe}.toml")
+    kind = _KINDS[merged.pop("kind")]
+    for key, value in values.items():
+        merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+    return parse_table(kind, merged | {"recipe": recipe}, source)
+
+
+def _reference(manifest: Path, root: Path) -> str:
+    """Relative inside the project, so that it can move; absolute outside, for the same reason."""
+    if not manifest.is_file():
+        raise InputError(f"{manifest}: there is no such manifest")
+    path = manifest.resolve()
+    return (path.relative_to(root.resolve()) if path.is_relative_to(root.resolve()) else path).as_posix()
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, directory: str | os.PathLike[str]) -> "Project":
+        path = Path(directory) / SETTINGS_FILE
+        if not path.is_file():
+            raise InputError(f"{path} does not exist; start a project with `arcforge init` or `arcforge run`")
+        return cls(Path(directory), _settings(read_toml(path), path))
+
+    @classmethod
+    def create(
+        cls,
+        directory: str | os.PathLike[str],
+        recipe: str | None = None,
+        manifests: Sequence[str | os.PathLike[str]] = (),
+    ) -> "Project":
+        """Write the settings of a new project. An existing one is opened, if it is what was asked for."""
+        root = Path(directory)
+        references = [_reference(Path(manifest), root) for manifest in manifests]
+        if (root / SETTINGS_FILE).exists():
+            project = cls.open(root)
+            project._confirm(recipe, references)
+            return project
+        project = cls(
+            root,
+            _settings({"recipe": recipe or DEFAULT_RECIPE, "data": {"manifests": references}}, "--recipe"),
+        )
+        if references:
+            from arcforge.recordings import read_manifests
+
+            read_manifests(project.paths(references))
+        write_file(root / SETTINGS_FILE, commented_toml(project.settings))
+        return project
+
+    def _confirm(self, recipe: str | None, references: list[str]) -> None:
+        path = self.root / SETTINGS_FILE
+        if recipe and recipe.lower() != self.settings.recipe:
+            raise InputError(f"{path} is a {self.settings.recipe} project; use a new folder for {recipe}")
+        listed = {manifest.resolve() for manifest in self.paths(self.settings.data.manifests)}
+        for manifest in self.paths(references):
+            if manifest.resolve() not in listed:
+                raise InputError(f"{path} does not list {manifest}; add it to data.manifests there")
+
+    @property
+    def build(self) -> Path:
+        return self.root / "build"
+
+    @property
+    def device_json(self) -> Path:
+        return self.build / "device.json"
+
+    def paths(self, names: Sequence[str]) -> list[Path]:
+        return [self.root / name for name in names]
+
+    @cached_property
+    def _lock(self) -> FileLock:
+        return FileLock(self.build / ".lock", timeout=0)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands from writing to build/ meanwhile."""
+        self.build.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.root}: another arcforge command is working on this project") from None
+        try:
+            if self._lock.lock_counter == 1:
+                for leftover in self.build.rglob(".partial-*"):
+                    leftover.unlink()
+            yield
+        finally:
+            self._lock.release()

@@ -1,0 +1,94 @@
+"""A project's mains and measuring chain: what turns a circuit into ADC counts and labels."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge.simulation.circuit import Circuit, Solution, solve
+from arcforge.simulation.dice import Dice
+from arcforge.simulation.gap import BRIDGED
+from arcforge.simulation.sensor import Sensor, mounted, random_sensor, sense
+from arcforge_codegen.description import Adc
+
+_SOLVER_HZ = 100_000
+_LEAST_LABELLED_A = 0.5
+# An ignition needs about this long to show through a slow sensor.
+_IGNITION_DELAY_S = 4e-4
+
+
+class Purpose(IntEnum):
+    """Each purpose has its own random streams, so no check meets a circuit that training saw."""
+
+    TRAINING = 0
+    EXAMPLE = 1
+    VERIFICATION = 2
+    SOAK = 3
+
+
+@dataclass(frozen=True)
+class Capture:
+    counts: NDArray[np.int16]
+    ignitions_s: NDArray[np.float64]
+    """When each arcing half-cycle of the protected circuit began."""
+    arc_amps: NDArray[np.float16]
+    """The RMS current of the arc in each window: 0 where there is none, NaN where it is moot."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    mains_v: float
+    mains_hz: float
+    rate_hz: int
+    window_frames: int
+    adc: Adc
+    sensor: Sensor
+    seed: int
+
+    def dice(self, purpose: Purpose, duration_s: float, *key: int) -> Dice:
+        seeds = np.random.SeedSequence(self.seed, spawn_key=(purpose, *key))
+        return Dice(np.random.default_rng(seeds), self.mains_v, self.mains_hz, duration_s)
+
+    def capture(self, circuit: Circuit, dice: Dice, any_sensor: bool = False) -> Capture:
+        """Solve `circuit` and measure it with the project's sensor, or with a random one."""
+        solver_hz = self.rate_hz * math.ceil(_SOLVER_HZ / self.rate_hz)
+        solution = solve(circuit, solver_hz, dice.rng)
+        if any_sensor:
+            sensor = random_sensor(dice, self.rate_hz, 2 * float(np.std(solution.amperes)))
+        else:
+            sensor = mounted(dice, self.sensor)
+        counts = self.adc.counts(sense(solution.amperes, solver_hz, self.rate_hz, sensor, dice.rng))
+
+        windows = len(counts) // self.window_frames
+        if circuit.gap is None or circuit.gap_next_door:
+            return Capture(counts, np.empty(0), np.zeros(windows, np.float16))
+        arcing = (solution.arc_rms_a >= _LEAST_LABELLED_A) & ~np.isnan(solution.ignition_s)
+        window_s = self.window_frames / self.rate_hz
+        return Capture(
+            counts, solution.ignition_s[arcing], _label(circuit, solution, arcing, window_s, windows)
+        )
+
+
+def _label(
+    circuit: Circuit, solution: Solution, arcing: NDArray[np.bool_], window_s: float, windows: int
+) -> NDArray[np.float16]:
+    assert circuit.gap is not None
+    arc_amps = np.zeros(windows, np.float16)
+
+    def mark(places: NDArray[np.float64], amps: NDArray[np.float64], chosen: NDArray[np.bool_]) -> None:
+        chosen = chosen & (places >= 0) & (places < windows)
+        arc_amps[places[chosen].astype(int)] = amps[chosen]
+
+    # A missed or feeble half-cycle in the midst of a series arc is neither healthy nor arcing.
+    if circuit.gap.restrike_v[0] == BRIDGED:
+        after_arc = np.convolve(arcing, np.ones(4))[: len(arcing)] > 0
+        middles = circuit.supply.half_cycle_starts_s() / window_s + 0.5
+        mark(middles, np.full(len(arcing), np.nan), after_arc & (circuit.gap.restrike_v != BRIDGED))
+    # One window for each ignition, and any that lies between two ignitions of an unbroken run.
+    ignitions = np.floor((solution.ignition_s + _IGNITION_DELAY_S) / window_s)
+    skipped = arcing & np.roll(arcing, 1) & (ignitions - np.roll(ignitions, 1) == 2)
+    mark(ignitions - 1, solution.arc_rms_a, skipped)
+    mark(ignitions, solution.arc_rms_a, arcing)
+    return arc_amps

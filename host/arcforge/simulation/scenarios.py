@@ -1,0 +1,105 @@
+"""The random circuits that a detector is trained on and soaked in."""
+
+import numpy as np
+
+from arcforge.simulation.circuit import Appliance, Circuit
+from arcforge.simulation.dice import Dice
+from arcforge.simulation.gap import OPEN
+from arcforge.simulation.loads import FAMILIES, filter_capacitor, heater
+from arcforge.simulation.parts import (
+    confine_arcing,
+    draw_appliance,
+    draw_gap,
+    draw_supply,
+    fault_path,
+    switch_at,
+)
+
+LEAST_ARC_A = 1.8
+"""Series arcs are drawn on loads from this current up; the standards begin at 2.5 A."""
+
+KINDS = {"healthy": 0.56, "series": 0.37, "parallel": 0.03, "next-door": 0.04}
+
+# The chance of each further appliance. Healthy mixtures are where false trips come from.
+_COMPANY = {"healthy": (0.7, 0.4, 0.2), "series": (0.55, 0.1), "parallel": (0.5, 0.2), "next-door": (1, 0.3)}
+
+_NAMES = list(FAMILIES)
+_WEIGHTS = np.cumsum([family.weight for family in FAMILIES.values()])
+
+
+def _any_appliance(dice: Dice, least_amps: float = 0.0, as_sold: bool = False) -> Appliance:
+    family = _NAMES[np.searchsorted(_WEIGHTS, dice.between(0, _WEIGHTS[-1]))]
+    return draw_appliance(dice, family, least_amps, as_sold)
+
+
+def _now_and_then_switched(dice: Dice, appliance: Appliance, chance: float) -> Appliance:
+    if not dice.chance(chance):
+        return appliance
+    times_s = sorted(dice.rng.uniform(0, dice.duration_s, dice.rng.integers(1, 3)))
+    return switch_at(dice, appliance, times_s, running=dice.chance(0.3))
+
+
+def _others(dice: Dice, chances: tuple[float, ...]) -> list[Appliance]:
+    count = sum(dice.chance(chance) for chance in chances)
+    appliances = [
+        _now_and_then_switched(dice, _any_appliance(dice, as_sold=dice.chance(0.7)), 0.3)
+        for _ in range(count)
+    ]
+    if dice.chance(0.2):
+        appliances.append(Appliance("filter", [filter_capacitor(dice, dice.spread(1e-7, 2e-6))]))
+    return appliances
+
+
+def _add_arc(dice: Dice, circuit: Circuit, onset_s: float, parallel: bool) -> None:
+    if parallel:
+        circuit.appliances.append(fault_path(dice, dice.spread(50, 600)))
+        circuit.gap = draw_gap(dice, circuit.supply, onset_s, before=OPEN)
+    else:
+        circuit.gap = draw_gap(dice, circuit.supply, onset_s)
+    if dice.chance(0.6 if parallel else 0.2):
+        sputter = dice.drift(dice.spread(0.3, 6))[1:] > dice.between(-0.3, 1)
+        confine_arcing(dice, circuit.gap, 1 + np.flatnonzero(sputter))
+
+
+def training_circuit(dice: Dice) -> tuple[str, Circuit]:
+    """One of `KINDS`, and a circuit of that kind whose first appliance is its main one."""
+    kind = str(dice.rng.choice(list(KINDS), p=list(KINDS.values())))
+    has_series_arc = kind == "series" or (kind == "next-door" and dice.chance(0.7))
+    # Most healthy loads are as large as the arcing ones, so that size alone says little.
+    least_amps = LEAST_ARC_A if has_series_arc or dice.chance(0.6) else 0.0
+    # The standards test most arcs on a resistor.
+    is_resistive = has_series_arc and dice.chance(0.25)
+    main = _any_appliance(dice, least_amps)
+    if is_resistive:
+        main = Appliance("heater", heater(dice, dice.spread(2, 8) * 230 / dice.volts))
+    main.behind_gap = has_series_arc
+    others = _others(dice, _COMPANY[kind])
+    supply = draw_supply(dice, amps=dice.spread(16, 64 if kind != "parallel" else 200))
+    circuit = Circuit(supply, [main, *others], dice.duration_s, gap_next_door=kind == "next-door")
+
+    onset_s = -1.0 if dice.chance(0.3) else dice.between(0, 0.5 * dice.duration_s)
+    if dice.chance(0.12):
+        # The device closes onto the whole circuit, and starts to sample a moment later.
+        onset_s, closing_s = -1.0, -dice.between(0, 0.03)
+        for appliance in circuit.appliances:
+            appliance.toggles_s.clear()
+            switch_at(dice, appliance, [closing_s])
+    else:
+        _now_and_then_switched(dice, main, 0.2 if has_series_arc else 0.4)
+    if kind != "healthy":
+        _add_arc(dice, circuit, onset_s, parallel=not has_series_arc)
+    if kind == "series":
+        for appliance in others:
+            appliance.behind_gap = dice.chance(0.3)
+    return kind, circuit
+
+
+def household_circuit(dice: Dice) -> Circuit:
+    """One to five healthy appliances, each switched every few seconds."""
+    appliances = []
+    for _ in range(dice.rng.integers(1, 6)):
+        times_s = np.cumsum(0.3 + dice.rng.exponential(4, int(dice.duration_s) + 1))
+        appliances.append(
+            switch_at(dice, _any_appliance(dice, as_sold=True), list(times_s), running=dice.chance(0.5))
+        )
+    return Circuit(draw_supply(dice, amps=dice.spread(16, 64)), appliances, dice.duration_s)

@@ -1,0 +1,88 @@
+"""From the true current to what reaches the ADC."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import butter, resample_poly, sosfilt
+
+from arcforge.simulation.circuit import LEAD_S
+from arcforge.simulation.dice import Dice
+
+
+@dataclass(frozen=True)
+class Sensor:
+    bandwidth_hz: float
+    noise_a: float
+    order: int = 2
+    droop_hz: float = 0.0
+    """A current transformer's lower corner."""
+    gain: float = 1.0
+    offset_a: float = 0.0
+    step_a: float = 0.0
+    """The step of a coarser converter ahead of the project's own, as in an oscilloscope's file."""
+    clip_a: float = np.inf
+    glitches_per_s: float = 0.0
+    recorded_hz: int | None = None
+    """The signal passes through a recording at this lower rate."""
+
+
+def mounted(dice: Dice, sensor: Sensor) -> Sensor:
+    """The same sensor as one unit of a batch: any polarity, and some error in gain and offset."""
+    gain = dice.between(0.95, 1.05) * (-1 if dice.chance(0.5) else 1)
+    return replace(sensor, gain=gain, offset_a=dice.between(-0.5, 0.5))
+
+
+def random_sensor(dice: Dice, rate_hz: int, peak_a: float) -> Sensor:
+    """Any plausible probe or recorder, with its range chosen for a current of `peak_a`."""
+    range_a = max(peak_a, 0.5) * (dice.between(0.6, 1) if dice.chance(0.04) else dice.spread(1.1, 12))
+    slower = [rate for rate in (4000, 5000, 6400, 8000, 10_000, 12_500, 20_000, 25_000) if rate < rate_hz]
+    return replace(
+        mounted(dice, Sensor(dice.spread(2000, 25_000), 0.0)),
+        noise_a=dice.spread(0.004, 0.12) if dice.chance(0.7) else peak_a * dice.spread(0.001, 0.03),
+        order=int(dice.rng.integers(1, 5)),
+        droop_hz=dice.spread(0.2, 6) if dice.chance(0.3) else 0.0,
+        step_a=range_a / 2.0 ** dice.rng.integers(7, 12) if dice.chance(0.5) else 0.0,
+        clip_a=range_a if dice.chance(0.5) else np.inf,
+        glitches_per_s=dice.spread(1, 300) if dice.chance(0.15) else 0.0,
+        recorded_hz=int(dice.rng.choice(slower)) if slower and dice.chance(0.3) else None,
+    )
+
+
+@cache
+def _filter(order: int, quarter_octaves: int, kind: str) -> NDArray[np.float64]:
+    return butter(order, 2 ** (quarter_octaves / 4), kind, output="sos")
+
+
+def _corner(hz: float, rate_hz: int) -> int:
+    """Corners lie on a grid, because designing a filter takes longer than running it."""
+    return min(round(4 * np.log2(2 * hz / rate_hz)), -1)
+
+
+def sense(
+    amperes: NDArray[np.float32], solver_hz: int, rate_hz: int, sensor: Sensor, rng: np.random.Generator
+) -> NDArray[np.float32]:
+    """The solver's current as sampled at `rate_hz`, from time zero on."""
+    bandwidth_hz = min(sensor.bandwidth_hz, 0.45 * (sensor.recorded_hz or np.inf))
+    sections = _filter(sensor.order, _corner(bandwidth_hz, solver_hz), "lowpass")
+    if sensor.droop_hz:
+        sections = np.vstack([sections, _filter(1, _corner(sensor.droop_hz, solver_hz), "highpass")])
+    # The small offset keeps the filter's state from decaying into slow denormal numbers.
+    signal = sosfilt(sections, amperes + np.float32(1e-9))
+    if sensor.recorded_hz:
+        instants = np.arange(0, len(signal), solver_hz / sensor.recorded_hz)
+        signal = np.interp(instants, np.arange(len(signal)), signal)
+    else:
+        signal = signal[:: solver_hz // rate_hz]
+
+    noise = rng.standard_normal(len(signal), np.float32)
+    glitches = rng.integers(len(signal), size=rng.poisson(sensor.glitches_per_s * len(amperes) / solver_hz))
+    noise[glitches] *= 10
+    sampled = (signal * sensor.gain).astype(np.float32) + sensor.offset_a + sensor.noise_a * noise
+    sampled = np.clip(sampled, -sensor.clip_a, sensor.clip_a)
+    if sensor.step_a:
+        sampled = np.rint(sampled / sensor.step_a) * sensor.step_a
+    if sensor.recorded_hz:
+        sampled = resample_poly(sampled, rate_hz, sensor.recorded_hz, padtype="edge")
+    return sampled[round(LEAD_S * rate_hz) : len(amperes) * rate_hz // solver_hz]

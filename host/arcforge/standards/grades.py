@@ -1,0 +1,46 @@
+"""From a standard's limits to grades of arc, and the number of verdicts that trip at each."""
+
+import math
+
+from arcforge.errors import InputError
+from arcforge.standards import Standard
+from arcforge_codegen.description import Grade
+
+# Undervoltage, the arc's own voltage and its gaps leave about this much of the load's current.
+_CURRENT_UNDER_ARC = 0.5
+# The rest of the time allowed is for half-cycles that are missed, bridged or not recognised.
+_SHARE_OF_WINDOWS = 0.36
+_FEWEST_VERDICTS = 3
+# Half-cycles that a parallel arc may burn on after the deciding one, besides the delays.
+_SPARE_HALF_CYCLES = 1
+
+
+def grades_of(standard: Standard, volts: float, window_s: float, delay_s: float) -> dict[float, Grade]:
+    """Grades by the least RMS arc current of each, without margins yet.
+
+    `delay_s` is all the time that is spent outside counting.
+    """
+    span = round(standard.span_s / window_s)
+    if standard.count:
+        return {0.0: Grade(math.ceil((standard.count.alarm + standard.count.silent) / 2), span + 1)}
+
+    table = standard.break_times(volts)
+    assert table is not None
+    grades: dict[float, Grade] = {}
+    shortest = math.inf
+    for amps, seconds in zip(table.amps, table.seconds, strict=True):
+        windows = int((seconds - delay_s) / window_s)
+        if windows < shortest:
+            verdicts = max(_FEWEST_VERDICTS, round(_SHARE_OF_WINDOWS * windows))
+            grades[_CURRENT_UNDER_ARC * amps if grades else 0.0] = Grade(verdicts, windows)
+            shortest = windows
+    if standard.parallel:
+        verdicts = int(min(standard.parallel.half_cycles) - delay_s / window_s) - _SPARE_HALF_CYCLES + 1
+        grades[max(_CURRENT_UNDER_ARC * standard.parallel.amps[0], max(grades) + 1)] = Grade(verdicts, span)
+        shortest = min(shortest, verdicts + 1)
+    if shortest <= _FEWEST_VERDICTS:
+        raise InputError(
+            f"trip: the mechanism, boot and processing take {1000 * delay_s:g} ms, which leaves too little "
+            f"of the shortest limit of {standard.name} to recognise an arc"
+        )
+    return grades

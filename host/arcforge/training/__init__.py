@@ -1,0 +1,1 @@
+"""From recordings to a trained, quantised model."""

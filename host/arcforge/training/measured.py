@@ -1,0 +1,95 @@
+"""Recordings from manifests as training data for an arc detector."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge.errors import InputError
+from arcforge.mains import check_mains
+from arcforge.progress import track
+from arcforge.recordings import Entry, check_duplicates
+from arcforge.simulation.dataset import CAPTURE_WINDOWS
+from arcforge.simulation.rig import Rig
+from arcforge_codegen.host import HostFrontEnd
+
+LABELS = ("normal", "arc")
+
+_EXCERPTS = 4000
+_LEAST_EXCERPTS_EACH = 2
+
+
+@dataclass(frozen=True)
+class Take:
+    """One channel of one file, with the labels that one group's rows give it."""
+
+    name: str
+    group: str
+    amperes: NDArray[np.floating]
+    is_arc: NDArray[np.float32]
+    """For each window: 1, 0, or NaN where no row says."""
+
+
+def check_arc_labels(entries: Sequence[Entry]) -> None:
+    for entry in entries:
+        if entry.label not in LABELS:
+            raise InputError(
+                f"{entry.where}: an arc recipe takes the labels normal and arc, not {entry.label!r}"
+            )
+
+
+def read_takes(entries: Sequence[Entry], rig: Rig) -> list[Take]:
+    """Rows on one file share a take, so that a short range keeps the cycles before it as history."""
+    check_arc_labels(entries)
+    check_duplicates(entries, [entry.load() for entry in track(entries, "Reading recordings", len(entries))])
+    rows_by_take = defaultdict(list)
+    for entry in entries:
+        rows_by_take[entry.file.resolve(), entry.channel, entry.scale, entry.rate_hz, entry.group].append(
+            entry
+        )
+
+    takes = []
+    for rows in track(rows_by_take.values(), "Resampling recordings", len(rows_by_take)):
+        first = rows[0]
+        amperes = replace(first, start_s=None, end_s=None).load().resampled(rig.rate_hz).samples
+        if amperes.ndim != 1:
+            raise InputError(f"{first.where}: an arc recipe takes one channel, the current")
+        check_mains(f"{first.where}: {first.name}", amperes, rig.rate_hz, rig.mains_hz)
+        middles_s = (np.arange(len(amperes) // rig.window_frames) + 0.5) * rig.window_frames / rig.rate_hz
+        is_arc = np.full(len(middles_s), np.nan, np.float32)
+        for row in rows:
+            is_arc[slice(*np.searchsorted(middles_s, row.span_s))] = row.label == "arc"
+        if np.isnan(is_arc).all():
+            raise InputError(f"{first.where}: {first.name} is shorter than one half-cycle")
+        takes.append(Take(first.name if len(rows) == 1 else first.file.name, first.group, amperes, is_arc))
+    return takes
+
+
+def excerpts(
+    takes: Sequence[Take], rig: Rig, front_end: HostFrontEnd, rng: np.random.Generator
+) -> tuple[NDArray[np.int16], NDArray[np.float16], NDArray[np.int64]]:
+    """Features, arc currents and take numbers of excerpts at other phases, gains, offsets and polarities.
+
+    Each take gets as many, so that a short recording of a rare load is not drowned by a long one.
+    """
+    each = max(_EXCERPTS // len(takes), _LEAST_EXCERPTS_EACH)
+    features = np.zeros(
+        (len(takes) * each, CAPTURE_WINDOWS, len(front_end.front_end.feature_names)), np.int16
+    )
+    arc_amps = np.full(features.shape[:2], np.nan, np.float16)
+    window = rig.window_frames
+    for number, take in enumerate(track(takes, "Computing features of recordings", len(takes))):
+        centres = rng.choice(np.flatnonzero(~np.isnan(take.is_arc)), each) * window
+        for row, centre in enumerate(centres, number * each):
+            latest = max(len(take.amperes) - CAPTURE_WINDOWS * window, 0)
+            start = int(np.clip(centre - rng.integers(CAPTURE_WINDOWS * window), 0, latest))
+            gain = rng.choice((-1, 1)) * 2 ** rng.uniform(-0.4, 0.4)
+            amperes = take.amperes[start : start + CAPTURE_WINDOWS * window] * gain + rng.uniform(-0.5, 0.5)
+            rows = front_end.features(rig.adc.counts(amperes))
+            is_arc = take.is_arc[round(start / window) :][: len(rows)]
+            features[row, : len(rows)] = rows
+            # The current through the arc is not recorded, so it is taken to be all of it.
+            arc_amps[row, : len(is_arc)] = is_arc * min(max(amperes.std(), 0.1), rig.adc.full_scale[0])
+    return features, arc_amps, np.repeat(np.arange(len(takes)), each)

@@ -1,0 +1,84 @@
+"""How well a model did, in the form that is stored with it and reported."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+_WORST_LISTED = 10
+
+
+class Score(BaseModel):
+    """The int8 network in the generated C, beside the float one, on data that training did not see."""
+
+    basis: Literal["simulated", "measured"]
+    description: str
+    classes: list[str]
+    confusion: list[list[int]]
+    """Rows are the truth, and columns the int8 network's verdict."""
+    float_accuracy: float
+    fold_accuracies: list[float] = []
+    worst: dict[str, float] = {}
+    """The share of wrong verdicts on the worst recordings, by name."""
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.trace(self.confusion) / np.sum(self.confusion))
+
+    @property
+    def recalls(self) -> dict[str, float]:
+        rows = enumerate(zip(self.classes, self.confusion, strict=True))
+        return {name: row[index] / sum(row) for index, (name, row) in rows if sum(row)}
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.mean(list(self.recalls.values())))
+
+
+class LeftOut(BaseModel):
+    """Shares of simulated windows that a float network flags, on a family that it was not trained on."""
+
+    family: str
+    arcs_flagged: float
+    healthy_flagged: float
+
+
+class Evaluation(BaseModel):
+    scores: list[Score]
+    left_out: list[LeftOut] = []
+    remarks: list[str] = []
+
+
+def score(
+    basis: Literal["simulated", "measured"],
+    description: str,
+    classes: Sequence[str],
+    truth: NDArray[np.integer],
+    int8_labels: NDArray[np.integer],
+    float_labels: NDArray[np.integer],
+    folds: NDArray[np.integer] | None = None,
+    names: NDArray[np.str_] | None = None,
+) -> Score:
+    """Every array has an entry for each verdict; `names` says which recording it is from."""
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (truth.astype(int), int8_labels.astype(int)), 1)
+    wrong = truth != int8_labels
+
+    def error_shares(keys: NDArray[np.generic] | None) -> dict[str, float]:
+        if keys is None:
+            return {}
+        unique, index = np.unique(keys, return_inverse=True)
+        return dict(zip(map(str, unique), np.bincount(index, wrong) / np.bincount(index), strict=True))
+
+    worst = sorted(error_shares(names).items(), key=lambda item: -item[1])[:_WORST_LISTED]
+    return Score(
+        basis=basis,
+        description=description,
+        classes=list(classes),
+        confusion=confusion.tolist(),
+        float_accuracy=float(np.mean(truth == float_labels)),
+        fold_accuracies=[1 - share for share in error_shares(folds).values()],
+        worst={name: share for name, share in worst if share},
+    )

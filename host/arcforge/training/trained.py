@@ -1,0 +1,102 @@
+"""A trained model as it is stored in build/model: all that the later stages need."""
+
+import hashlib
+import io
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from arcforge.errors import InputError
+from arcforge.files import write_file, write_json
+from arcforge.training.scores import Evaluation
+from arcforge_codegen.description import Adc, Detector, Grade, InputScaling
+from arcforge_codegen.front_ends import FRONT_ENDS
+
+_FORMAT = 1
+_INDEX = "model.json"
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    detector: Detector
+    tflite: bytes
+    onnx: bytes
+    evaluation: Evaluation
+    known_input: NDArray[np.int16]
+    """What the firmware's self-test runs."""
+    examples: dict[str, NDArray[np.int16]]
+    """Streams by title, for the emulator check and the report."""
+
+
+class DamagedModel(InputError):
+    """The stored files are missing or do not belong together; training again mends it."""
+
+
+def _describe(detector: Detector) -> dict[str, Any]:
+    kind = next(name for name, front_end in FRONT_ENDS.items() if front_end is type(detector.front_end))
+    description = asdict(detector)
+    description["front_end"]["kind"] = kind
+    return description
+
+
+def _detector(stored: dict[str, Any]) -> Detector:
+    return Detector(
+        front_end=TypeAdapter(FRONT_ENDS[stored["front_end"].pop("kind")]).validate_python(
+            stored["front_end"]
+        ),
+        adc=TypeAdapter(Adc).validate_python(stored["adc"]),
+        classes=tuple(stored["classes"]),
+        history=stored["history"],
+        scaling=TypeAdapter(InputScaling).validate_python(stored["scaling"]),
+        grades=tuple(Grade(**grade) for grade in stored["grades"]),
+    )
+
+
+def save_model(model: TrainedModel, origin: dict[str, Any], folder: Path) -> None:
+    """`origin` says what the model was trained from. The index goes last and vouches for the rest."""
+    streams = io.BytesIO()
+    np.savez_compressed(streams, model.known_input, *model.examples.values())
+    files = {"model.tflite": model.tflite, "model.onnx": model.onnx, "examples.npz": streams.getvalue()}
+    for name, content in files.items():
+        write_file(folder / name, content)
+    index = {
+        "format": _FORMAT,
+        "origin": origin,
+        "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+        "examples": list(model.examples),
+        "evaluation": model.evaluation.model_dump(),
+        "detector": _describe(model.detector),
+    }
+    write_json(folder / _INDEX, index)
+
+
+def load_model(folder: Path) -> tuple[TrainedModel, dict[str, Any]]:
+    """The model in `folder`, and its origin."""
+    path = folder / _INDEX
+    if not path.exists():
+        raise DamagedModel(f"{folder} holds no trained model; run `arcforge train` or `arcforge run`")
+    try:
+        index = json.loads(path.read_bytes())
+        if index["format"] == _FORMAT:
+            files = {name: (folder / name).read_bytes() for name in index["sha256"]}
+            for name, content in files.items():
+                if hashlib.sha256(content).hexdigest() != index["sha256"][name]:
+                    raise ValueError(f"{name} has changed since training")
+            known_input, *examples = np.load(io.BytesIO(files["examples.npz"])).values()
+            model = TrainedModel(
+                _detector(index["detector"]),
+                files["model.tflite"],
+                files["model.onnx"],
+                Evaluation.model_validate(index["evaluation"]),
+                known_input,
+                dict(zip(index["examples"], examples, strict=True)),
+            )
+            return model, index["origin"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        raise DamagedModel(f"{folder} is damaged ({error}); run `arcforge train`") from None
+    raise InputError(f"{path} has format {index['format']}, which needs a newer arcforge")
