@@ -19,12 +19,18 @@ static uint32_t window_filled;
 static uint32_t last_sample_ms;
 static uint32_t starved_windows;
 
+static uint32_t least(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
 static int16_t to_count(uint16_t reading)
 {
-    const int32_t centred = (int32_t)(reading & 0xFFFu) - (int32_t)CONFIG_ZERO_COUNT;
-    const int32_t limited = centred < -2048 ? -2048 : centred > 2047 ? 2047 : centred;
-    /* The same span in the project's number of bits. */
-    return (int16_t)(limited * (1 << (ARCFORGE_ADC_BITS - 1)) / 2048);
+    const int32_t trimmed = (int32_t)(reading & 0xFFFu) + 2048 - (int32_t)CONFIG_ZERO_COUNT;
+    const int32_t limited = trimmed < 0 ? 0 : trimmed > 4095 ? 4095 : trimmed;
+    /* The same span in the project's bits. Dividing a signed count would flatten it around zero. */
+    const int32_t half_range = 1 << (ARCFORGE_ADC_BITS - 1);
+    return (int16_t)(limited * half_range / 2048 - half_range);
 }
 
 static bool is_overwritten(uint32_t sample)
@@ -127,9 +133,7 @@ bool protection_poll(void)
     }
     last_sample_ms = now_ms;
     /* Stopping at the window's end makes the record end on the very sample that tripped. */
-    const uint32_t to_window_end = ARCFORGE_WINDOW_FRAMES - window_filled;
-    const uint32_t limit = to_window_end < BLOCK_FRAMES ? to_window_end : BLOCK_FRAMES;
-    take(waiting < limit ? waiting : limit);
+    take(least(least(waiting, BLOCK_FRAMES), ARCFORGE_WINDOW_FRAMES - window_filled));
     return true;
 }
 

@@ -54,7 +54,10 @@ __attribute__((naked)) static void fault_handler(void)
 __attribute__((section(".vectors"), used)) static void (*const vectors[VECTORS - 1u])(void) = {
     reset_handler,
     clock_failure_handler, /* NMI: only the clock security system raises it */
-    fault_handler,         /* HardFault, to which the other faults escalate */
+    fault_handler,         /* HardFault */
+    fault_handler,         /* MemManage */
+    fault_handler,         /* BusFault */
+    fault_handler,         /* UsageFault */
     [15u - 1u] = systick_handler,
     [FIRST_IRQ + USART1_IRQ - 1u] = usart_handler,
     [FIRST_IRQ + USART2_IRQ - 1u] = usart_handler,

@@ -13,7 +13,8 @@ from arcforge_hil.protocol import IN_FLIGHT, Reply, Request, decode_frame, encod
 
 _HEADER = struct.Struct("<BHB")
 _LONGEST_FRAME = 8192
-_FIRST_RETRY_S = 0.05
+_FULL_FRAME_BITS = 5500
+_LATENCY_S = 0.03
 _LAST_RETRY_S = 0.8
 
 _REFUSALS: dict[int, str] = {
@@ -42,8 +43,8 @@ class Link:
         self._unanswered: deque[tuple[int, Request, bytes]] = deque()
         self._unparsed = b""
         self._frames: deque[bytes] = deque()
-        # Two full frames must have time to cross a slow line.
-        self._patience_s = self._least_patience_s = max(_FIRST_RETRY_S, 11_000 / port.baud)
+        # A request that is sent again queues behind all those that were on their way.
+        self._patience_s = self._least_patience_s = _LATENCY_S + IN_FLIGHT * _FULL_FRAME_BITS / port.baud
 
     def greet(self) -> bytes:
         """Start a session, and return the device's introduction."""
@@ -90,7 +91,8 @@ class Link:
         message = decode_frame(self._frames.popleft()) if self._frames else None
         if message is None or len(message) < _HEADER.size or message[0] < Reply.DONE:
             return None
-        return _Message(message[0], *struct.unpack_from("<HB", message, 1), message[_HEADER.size :])
+        code, sequence, attempt = _HEADER.unpack_from(message)
+        return _Message(code, sequence, attempt, message[_HEADER.size :])
 
     def _await_reply(self, prefix: bytes) -> _Message:
         """The reply to the oldest request, sending again as often as it takes."""

@@ -46,6 +46,8 @@ def only_port() -> str:
 class _Socket(protocol_socket.Serial):
     """pyserial's `socket://`, without its delays to small writes and on closing."""
 
+    is_open: bool
+
     def open(self) -> None:
         super().open()
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

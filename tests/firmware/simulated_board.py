@@ -27,28 +27,31 @@ def compile_production(firmware):
     return compile_sanitized(firmware.project, firmware.folder / "simulated", patterns, own)
 
 
-class SimulatedBoard:
-    def __init__(self, firmware, process, port):
-        self.firmware, self.port, self._process = firmware, port, process
+class Timeline:
+    def __init__(self):
         self.events = []
-        self.now_ms = 0.0
+
+    def changes(self, name):
+        return [(event.ms, event.value) for event in self.events if event.name == name]
+
+
+class SimulatedBoard(Timeline):
+    def __init__(self, firmware, process, port):
+        super().__init__()
+        self.firmware, self.port, self._process = firmware, port, process
 
     def do(self, command, value=1):
         """One of the commands of simulated/console.c."""
         print(command, int(value), file=self._process.stdin, flush=True)
         for line in self._process.stdout:
             microseconds, name, level = line.split()
-            self.now_ms = int(microseconds) / 1000
             if name == "done":
                 return self
-            self.events.append(Event(self.now_ms, name, int(level)))
+            self.events.append(Event(int(microseconds) / 1000, name, int(level)))
         raise AssertionError(f"the firmware died with status {self._process.wait()}")
 
     def run(self, ms):
         return self.do("run", ms)
-
-    def changes(self, name):
-        return [(event.ms, event.value) for event in self.events if event.name == name]
 
     def connect(self):
         return connect(self.firmware.device_json, self.port, timeout_s=60)

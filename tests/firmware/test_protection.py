@@ -185,7 +185,7 @@ def test_a_pulse_cut_short_by_resets_is_given_three_times_at_most(start_board):
 
 def test_a_released_relay_is_closed_only_while_the_board_protects(start_board):
     counts = load_then_arc()
-    board = start_board(counts, trip_output="release").run(200).do("hang").run(50)
+    board = start_board(counts, zero_count=1900, trip_output="release").run(200).do("hang").run(50)
 
     assert board.changes("trip") == [(0, 1), (trip_ms(board, counts), 0)]
 

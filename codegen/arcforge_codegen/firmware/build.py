@@ -77,7 +77,7 @@ def build_project(project_dir: Path, library: Library, board: Board, device_json
         )
         _run_platformio(copy, scratch / "core", board)
         built = copy / ".pio" / "build"
-        footprint = measure_library(next(built.glob("offline-qemu/lib*/")), copy / "lib/arcforge/include")
+        footprint = measure_library(next(built.glob("cortex-m4/lib*/")), copy / "lib/arcforge/include")
         if footprint.stack_bytes + _APPLICATION_STACK_BYTES > STACK_BYTES:
             room = STACK_BYTES - _APPLICATION_STACK_BYTES
             raise BuildFailed(f"the library may use {footprint.stack_bytes} bytes of stack, and has {room}")
@@ -103,5 +103,5 @@ def build_project(project_dir: Path, library: Library, board: Board, device_json
         }
         (scratch / "device.json").write_text(json.dumps(description, indent=1) + "\n")
         for image, path in images.items():
-            _install(built / f"offline-{image}" / "firmware.elf", path)
+            _install(next(built.glob(f"*/offline-{image}.elf")), path)
         _install(scratch / "device.json", device_json)

@@ -46,10 +46,10 @@ def measure_library(objects: Path, include: Path) -> Footprint:
     (objects / "state.c").write_text(_STATE)
     command = [
         cross_tool(),
-        *("-mcpu=cortex-m4", "-mthumb", "--specs=nano.specs", "-nostartfiles", "-I", include),
+        *("-mcpu=cortex-m4", "-mthumb", "--specs=nano.specs", "-nostartfiles", f"-I{include}"),
         *("-Wl,--gc-sections", "-Wl,--entry=arcforge_init", "-Wl,--require-defined=state"),
         *(f"-Wl,--require-defined=arcforge_{name}" for name in _ENTRY_POINTS),
-        *("state.c", *sorted(objects.rglob("*.o")), "-o", "alone.elf"),
+        *("state.c", *map(str, sorted(objects.rglob("*.o"))), "-o", "alone.elf"),
     ]
     run_tool(command, objects)
     table = run_tool([cross_tool("size"), "--format=berkeley", "alone.elf"], objects)

@@ -1,3 +1,155 @@
+"""Commands for a board on the bench: `flash`, `emulate`, `ports`, `capture`, `monitor` and `export`."""
+
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from arcforge.cli.common import Channel, Directory, Rate, Scale, out
+from arcforge.cli.stages import open_project
+from arcforge.errors import InputError
+
 commands = typer.Typer()
+
+BoardPort = Annotated[
+    str, typer.Option(help="A serial port, a pyserial URL, or auto for the one plugged in.")
+]
+
+
+class Image(StrEnum):
+    PRODUCTION = "production"
+    HIL = "hil"
+
+
+@commands.command()
+def flash(
+    directory: Directory = Path(),
+    image: Annotated[Image, typer.Option(help="The HIL image protects nothing.")] = Image.PRODUCTION,
+    probe: Annotated[str, typer.Option(help="As OpenOCD names it: stlink, jlink, cmsis-dap.")] = "stlink",
+) -> None:
+    """Upload the trained detector's firmware to the board, and start it."""
+    from arcforge.bench import flashing
+    from arcforge.pipeline import stages
+
+    project = open_project(directory)
+    with project.locked():
+        # A pin that was changed since the last build must not be flashed as it used to be.
+        stages.compile_firmware(project, stages.write_firmware(project, stages.trained_model(project)))
+        path = flashing.flash(project.device_json, image.value, probe)
+    out.print(f"Flashed and verified {path}")
+    if image == Image.HIL:
+        out.print("This image does not protect. Run `arcforge flash` before the board guards a circuit.")
+
+
+@commands.command()
+def emulate(
+    directory: Directory = Path(),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+) -> None:
+    """Serve the HIL firmware from QEMU on 127.0.0.1, until interrupted."""
+    from arcforge_hil import Build, serve_qemu
+
+    with (
+        serve_qemu(Build.read(open_project(directory).device_json), port) as qemu,
+        suppress(KeyboardInterrupt),
+    ):
+        out.print(f"Serving on {qemu.url}; give that as --target. Ctrl-C stops it.")
+        qemu.wait()
+
+
+@commands.command()
+def ports() -> None:
+    """List the ST-LINKs and USB-to-UART bridges that are plugged in."""
+    from arcforge_hil import find_ports
+
+    lines = [f"{port.name}  {port.description}" for port in find_ports()]
+    out.print("\n".join(lines) or "No ST-LINK or USB-to-UART bridge is plugged in.")
+
+
+@commands.command()
+def capture(
+    directory: Directory = Path(),
+    target: BoardPort = "auto",
+    seconds: Annotated[float, typer.Option(help="How long to record.")] = 2.0,
+    trip: Annotated[bool, typer.Option("--trip", help="Download what led up to the trip instead.")] = False,
+    label: Annotated[
+        str | None, typer.Option(help="What the recording holds, such as normal or arc.")
+    ] = None,
+    group: Annotated[str | None, typer.Option(help="The load or bench run; splits keep it whole.")] = None,
+    file: Annotated[
+        Path | None, typer.Option("--out", help="A new CSV file.", show_default="in DIR/captures")
+    ] = None,
+    manifest: Annotated[
+        Path | None, typer.Option(help="Gains a row.", show_default="DIR/captures/manifest.csv")
+    ] = None,
+) -> None:
+    """Record a production board's own ADC into a file and a manifest row."""
+    from arcforge.bench import capturing
+    from arcforge_hil import connect
+
+    folder = directory / "captures"
+    row = None
+    if label is not None and group is not None:
+        row = capturing.Row(manifest or folder / "manifest.csv", label, group)
+    elif not trip or label or group or manifest:
+        raise InputError("the manifest's row needs --label and --group")
+    file = file or capturing.next_free_name(folder, "trip" if trip else "capture")
+    with connect(open_project(directory).device_json, target) as device:
+        length_s = capturing.capture(device, file, None if trip else seconds, row)
+        cause = f", up to a trip ({device.status().cause})," if trip else ""
+    out.print(f"Wrote {length_s:g} s{cause} to {file}" + (f", and its row to {row.manifest}" if row else ""))
+
+
+@commands.command()
+def monitor(
+    directory: Directory = Path(),
+    target: BoardPort = "auto",
+    seconds: Annotated[float, typer.Option(min=0, help="When to stop.", show_default="Ctrl-C")] = float(
+        "inf"
+    ),
+    log: Annotated[Path | None, typer.Option(metavar="NEW.csv", help="Write every verdict here.")] = None,
+) -> None:
+    """Show a production board's verdicts, trips and resets as they happen."""
+    from time import monotonic
+
+    from arcforge.bench import monitoring
+    from arcforge_hil import connect
+
+    with connect(open_project(directory).device_json, target) as device:
+        end = monotonic() + seconds
+        with suppress(KeyboardInterrupt):
+            monitoring.monitor(device, lambda: monotonic() < end, out.print, log)
+        device.handshake()
+        status = device.status()
+        delay_ms = 1000 * status.worst_delay_frames / device.build.rate_hz
+        out.print(
+            f"Since reset: {status.self_tests_passed} self-tests passed, the slowest verdict came "
+            f"{delay_ms:.2f} ms after its window, and the stack reached {device.stack_used_bytes()} bytes."
+        )
+
+
+@commands.command()
+def export(
+    directory: Directory,
+    folder: Annotated[Path, typer.Option("--out", metavar="FOLDER", help="A new or empty folder.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE...]", help="Recordings, instead of simulated tests.")
+    ] = None,
+    rows: Annotated[str, typer.Option(metavar="TEXT", help="Only the tests whose title has this.")] = "",
+    channel: Channel = None,
+    scale: Scale = 1.0,
+    rate: Rate = None,
+) -> None:
+    """Write the standard's test waveforms as WAV and CSV for a signal generator."""
+    from arcforge.bench import exporting, waveforms
+    from arcforge_hil import Build
+
+    project = open_project(directory)
+    if files:
+        chosen = waveforms.recorded_waveforms(Build.read(project.device_json), files, channel, scale, rate)
+    else:
+        chosen = waveforms.standard_waveforms(project, rows)
+    count = exporting.export_waveforms(project.device_json, chosen, folder, project.settings.board.zero_count)
+    out.print(f"Wrote {count} waveforms; {folder / exporting.INDEX} says when each should trip")

@@ -37,7 +37,7 @@ class BoardSettings(BaseModel):
     buffer_samples: int = Field(
         default=8192, ge=1024, le=32_768, description="The ADC's DMA buffer: a power of two."
     )
-    baud: int = Field(default=921_600, ge=9600, description="The serial port's speed.")
+    baud: int = Field(default=921_600, ge=115_200, description="The serial port's speed.")
 
     @model_validator(mode="after")
     def _can_be_wired(self) -> Self:

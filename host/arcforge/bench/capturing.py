@@ -1,0 +1,97 @@
+"""Recordings from a production board's own ADC, and their rows in a manifest."""
+
+import csv
+import io
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge.bench.waveform_files import channel_names, require_new, write_timed_csv
+from arcforge.errors import InputError
+from arcforge.files import write_file
+from arcforge.recordings.manifest import REQUIRED, as_cell
+from arcforge_hil import Device, DeviceError
+
+
+@dataclass(frozen=True)
+class Row:
+    """Where a recording is to be listed, and as what."""
+
+    manifest: Path
+    label: str
+    group: str
+
+    def _existing(self) -> tuple[str, list[str]]:
+        """The manifest's text, and its columns."""
+        if not self.manifest.exists():
+            return "file,label,group,channel\n", [*REQUIRED, "channel"]
+        text = self.manifest.read_bytes().decode(errors="surrogateescape")
+        header = next(csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=None)), [])
+        columns = [cell.strip().lower() for cell in header]
+        if not set(REQUIRED) <= set(columns):
+            raise InputError(
+                f"{self.manifest}: a row can be added only below a first line that has {', '.join(REQUIRED)} "
+                "with commas between; name a new manifest"
+            )
+        return text, columns
+
+    def check(self) -> None:
+        if not self.label.strip() or not self.group.strip():
+            raise InputError("a manifest's row needs a label and a group")
+        self._existing()
+
+    def add(self, recording: Path, channels: int) -> None:
+        text, columns = self._existing()
+        cells = {
+            "file": Path(os.path.relpath(recording.resolve(), self.manifest.resolve().parent)).as_posix(),
+            "label": self.label,
+            "group": self.group,
+            "channel": "+".join(channel_names(channels)),
+        }
+        row = io.StringIO()
+        ending = "\r\n" if "\r\n" in text else "\n"
+        row.write("" if text.endswith("\n") else ending)
+        csv.writer(row, lineterminator=ending).writerow(as_cell(cells.get(column, "")) for column in columns)
+        write_file(self.manifest, (text + row.getvalue()).encode(errors="surrogateescape"))
+
+
+def next_free_name(folder: Path, stem: str) -> Path:
+    names = (folder / f"{stem}-{number:03}.csv" for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
+def capture(device: Device, path: Path, seconds: float | None, row: Row | None = None) -> float:
+    """Write the next `seconds` of input to the new CSV `path`, or with None what led up to the trip.
+
+    Values are in the project's amperes or volts. Returns the recording's length in seconds. If the link
+    fails, the file holds what had arrived, and the manifest does not list it.
+    """
+    build = device.build
+    if seconds is not None and not 2 / build.rate_hz <= seconds <= 600:
+        raise InputError(f"a capture lasts from two samples to 600 s, not {seconds:g} s")
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"{path}: a capture is a CSV file, so its name must end in .csv")
+    require_new(path)
+    if row:
+        row.check()
+
+    def save(counts: NDArray[np.int16]) -> float:
+        write_timed_csv(path, counts * build.units_per_count, build.rate_hz, channel_names(build.channels))
+        return len(counts) / build.rate_hz
+
+    try:
+        counts = device.trip_record() if seconds is None else device.capture(round(seconds * build.rate_hz))
+    except DeviceError as error:
+        if error.partial is not None and len(error.partial):
+            error.args = (f"{error}\nThe first {save(error.partial):g} s are in {path}",)
+        raise
+    if not len(counts):
+        raise DeviceError(f"{device.name} tripped before it took a sample ({device.status().cause})")
+    length_s = save(counts)
+    if row:
+        row.add(path, build.channels)
+    return length_s

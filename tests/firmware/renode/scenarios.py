@@ -1,0 +1,225 @@
+"""The images that go onto a board, in Renode: from ADC readings to the pins. Run them with `make renode`."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from arcforge_hil import Cause, DeviceReset
+from firmware.detectors import (
+    RATE,
+    WINDOW,
+    any_counts,
+    arc_library,
+    assert_same_verdicts,
+    generate,
+    load_current,
+    load_then_arc,
+)
+from firmware.renode.machine import renode
+
+LOAD = load_current(0.2)
+FREE_RAM = 0x2001FFF0
+BRANCH_TO_SELF, UNDEFINED_INSTRUCTION = 0xE7FE, 0xDE00
+ENABLE_INTERRUPTS = 0xB662
+
+
+@pytest.fixture(scope="session")
+def nucleo(tmp_path_factory):
+    wiring = {"trip_output": "pulse", "trip_pulse_ms": 30, "test_winding_pin": "PB6", "sense_pins": ["PC1"]}
+    return generate(tmp_path_factory.mktemp("nucleo"), arc_library(), name="nucleo-f446re", **wiring).build()
+
+
+@pytest.fixture
+def boot(tmp_path):
+    with ExitStack() as machines:
+
+        def start(firmware, counts=LOAD, image="production"):
+            machine = renode(tmp_path, firmware.device_json, firmware.settings.description(), image)
+            return machines.enter_context(machine).feed(counts)
+
+        yield start
+
+
+def rises(machine):
+    return [ms for ms, level in machine.changes("trip") if level]
+
+
+def jump_to(machine, code):
+    """The core may be asleep with interrupts masked, and Renode does not escalate a masked fault."""
+    machine.do(f"sysbus WriteDoubleWord {FREE_RAM} {code << 16 | ENABLE_INTERRUPTS}", f"cpu PC {FREE_RAM}")
+
+
+def assert_safe(machine, cause):
+    assert machine.changes("trip")[-1][1] == 1
+    status = machine.device().status()
+    assert status.cause == cause
+    return status
+
+
+def test_an_arc_reaches_the_trip_pin_with_the_hosts_verdicts_and_is_recorded(boot, arc_firmware):
+    counts = load_then_arc(load_s=0.4)
+    expected = arc_firmware.host.run(counts)
+    tripped_at = (np.argmax(expected.tripped) + 1) * WINDOW
+    machine = boot(arc_firmware, counts).run(490)
+
+    ((sampling_ms, _),) = machine.changes("sampling")
+    (trip_ms,) = rises(machine)
+    delay_ms = trip_ms - sampling_ms - 1000 * tripped_at / RATE
+    print(f"first sample {sampling_ms} ms after reset; trip pin {delay_ms:.2f} ms after the window's end")
+    assert sampling_ms < 10
+    assert 0 < delay_ms < 5
+
+    device = machine.device()
+    np.testing.assert_array_equal([each.scores for each in device.verdicts(0)[:48]], expected.scores[:48])
+    np.testing.assert_array_equal(device.trip_record()[:, 0], counts[:tripped_at])
+    status = device.status()
+    assert (status.causes_seen, status.self_tests_passed) == ({Cause.ARC}, 1)
+    assert status.worst_delay_frames < 0.005 * RATE
+
+
+def test_the_nucleo_pulses_its_solenoid(boot, nucleo):
+    machine = boot(nucleo, load_then_arc()).run(300)
+
+    (rose, _), (fell, level) = machine.changes("trip")[-2:]
+    assert (rises(machine), level) == ([rose], 0)
+    assert fell - rose == pytest.approx(30, abs=0.5)
+    assert machine.device().status().causes_seen == {Cause.ARC}
+
+
+def test_a_test_winding_that_the_sensor_does_not_see_trips(boot, nucleo):
+    machine = boot(nucleo, np.zeros(100)).run(120)
+
+    assert [level for _, level in machine.changes("winding")][-4:] == [1, 0, 1, 0]
+    assert machine.device().status().cause == Cause.SENSOR_OPEN
+
+
+def test_no_load_passes_the_self_test_and_the_button_trips(boot, arc_firmware):
+    machine = boot(arc_firmware, np.zeros(100)).run(600)
+    assert rises(machine) == []
+
+    machine.press(True).run(300)
+    assert assert_safe(machine, Cause.TEST_BUTTON).self_tests_passed == 1
+
+
+def test_a_hang_ends_in_a_watchdog_reset_and_a_trip(boot, arc_firmware):
+    machine = boot(arc_firmware).run(100)
+    device = machine.device()
+
+    jump_to(machine, BRANCH_TO_SELF)
+    machine.run(100)
+
+    (reset_ms,) = [ms for ms, _ in machine.changes("reset") if ms]
+    print(f"hang at 110 ms, reset at {reset_ms} ms, trip at {rises(machine)} ms")
+    assert 150 < reset_ms < rises(machine)[0] < 161
+    with pytest.raises(DeviceReset):
+        device.status()
+    assert_safe(machine, Cause.WATCHDOG)
+
+
+def test_the_latch_and_the_record_outlast_a_watchdog_reset(boot, arc_firmware):
+    counts = np.concatenate([load_then_arc(0.03, 0.07), load_current(1)])
+    machine = boot(arc_firmware, counts).run(120)
+
+    jump_to(machine, BRANCH_TO_SELF)
+
+    assert assert_safe(machine.run(100), Cause.ARC).causes_seen == {Cause.ARC, Cause.WATCHDOG}
+    record = machine.device().trip_record()[:, 0]
+    np.testing.assert_array_equal(record, counts[: 8 * WINDOW])
+
+
+def test_a_hard_fault_trips_at_once(boot, arc_firmware):
+    machine = boot(arc_firmware).run(50)
+
+    jump_to(machine, UNDEFINED_INSTRUCTION)
+
+    assert rises(machine.run(100))[0] < 51
+    assert_safe(machine, Cause.CPU_FAULT)
+
+
+def test_a_flipped_weight_trips(boot, arc_firmware):
+    machine = boot(arc_firmware)
+    weights = next(each for each in machine.symbols() if "weights" in each.name and each["st_size"] > 100)
+    address = weights["st_value"] + 40
+    machine.do(f'python "b = monitor.Machine.SystemBus; b.WriteByte({address}, b.ReadByte({address}) ^ 1)"')
+
+    assert Cause.IMAGE_CRC in machine.run(500).device().status().causes_seen
+    assert machine.changes("trip")[-1][1] == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "within_ms"),
+    [
+        ("adc Overrun", Cause.OVERRUN, 10),
+        ("cpu PerformanceInMips 15", Cause.OVERRUN, 500),
+        ("tim2 WriteDoubleWord 0 0", Cause.SAMPLING_STOPPED, 20),
+        ("sysbus WriteDoubleWord 0x20000080 0", Cause.STACK, 15),
+        ("sysbus Unregister lastSram", Cause.RAM, 600),
+        ("nvic WriteDoubleWord 0xD04 0x80000000", Cause.CLOCK, 1),
+    ],
+    ids=["ADC overrun", "slow core", "timer stops", "stack", "RAM", "clock security interrupt"],
+)
+def test_each_fault_trips_and_names_itself(boot, arc_firmware, fault, cause, within_ms):
+    machine = boot(arc_firmware).run(50)
+    assert rises(machine) == []
+
+    machine.do(fault).run(within_ms)
+
+    assert rises(machine)
+    assert_safe(machine.run(100), cause)
+
+
+@pytest.mark.parametrize(("level", "cause"), [(300, Cause.INPUT_STUCK), (2047, Cause.INPUT_RAILED)])
+def test_a_dead_input_trips(boot, arc_firmware, level, cause):
+    assert_safe(boot(arc_firmware).run(60).feed(np.full(10, level)).run(110), cause)
+
+
+def test_an_oscillator_that_does_not_start_trips(boot, arc_firmware):
+    machine = boot(arc_firmware)
+    machine.do('sysbus SetHookAfterPeripheralRead rcc "if offset == 0: value &= ~0x20000"')
+
+    assert_safe(machine.run(100), Cause.CLOCK)
+
+
+def test_three_channels_are_scanned_in_order(boot, classifier_firmware):
+    readings = any_counts(1700 * 2, 3) // 16
+    verdicts = boot(classifier_firmware, readings).run(350).device().verdicts(0)
+
+    expected = classifier_firmware.host.run(readings * 16).scores
+    np.testing.assert_array_equal([each.scores for each in verdicts], expected)
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_the_hil_image_counts_cycles_and_drives_the_pin_only_if_asked(boot, arc_firmware, asked):
+    counts = load_then_arc(0.01, 0.06)
+    machine = boot(arc_firmware, image="hil").run(200)
+    device = machine.device(drive_trip_pin=asked)
+
+    windows = device.run(counts)
+
+    assert_same_verdicts(windows, arc_firmware.host.run(counts))
+    assert device.tick_unit == "cycles"
+    assert windows.extract_ticks.min() > 100_000
+    assert len(rises(machine)) == asked
+    assert len(machine.changes("led")) >= 4
+
+
+@pytest.mark.skipif(not os.environ.get("RENODE_PROJECT"), reason="RENODE_PROJECT names no project")
+def test_a_projects_own_image_keeps_its_time_budget(tmp_path):
+    from arcforge.project import Project
+
+    project = Project.open(Path(os.environ["RENODE_PROJECT"]))
+    with renode(tmp_path, project.device_json, project.settings.board.description()) as machine:
+        device = machine.feed(LOAD).run(1500).device()
+        status, stack_bytes = device.status(), device.stack_used_bytes()
+
+    delay_ms = 1000 * status.worst_delay_frames / machine.build.rate_hz
+    print(
+        f"first sample {machine.changes('sampling')}, worst delay {delay_ms} ms, stack {stack_bytes} B",
+        status,
+    )
+    assert (status.cause, status.self_tests_passed) == (Cause.NONE, 1)
+    assert machine.changes("sampling")[0][0] <= project.settings.trip.boot_ms
+    assert delay_ms <= project.settings.trip.processing_ms
