@@ -1,12 +1,14 @@
 """The two targets that need no board. Each is a process behind a pyserial URL on the loopback interface."""
 
+import select
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,11 +95,46 @@ class ServedQemu:
         raise DeviceError("QEMU has stopped")
 
 
+def _relay(listener: socket.socket, line: socket.socket) -> None:
+    """Join one client after another to `line`, until its other end closes."""
+    client = None
+    with listener, line, suppress(OSError):
+        while True:
+            ready = select.select([line, client or listener], [], [])[0]
+            if listener in ready:
+                client = listener.accept()[0]
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            elif client and client in ready:
+                request = b""
+                with suppress(OSError):
+                    request = client.recv(4096)
+                line.sendall(request)
+                if not request:
+                    client.close()
+                    client = None
+            if line in ready:
+                if not (reply := line.recv(4096)):
+                    break
+                with suppress(OSError):
+                    if client:
+                        client.sendall(reply)
+    if client:
+        client.close()
+
+
 @contextmanager
-def serve_qemu(build: Build, port: int = 0) -> Iterator[ServedQemu]:
-    """Run the HIL image in QEMU, with USART1 on 127.0.0.1:`port` for one client after another."""
-    command = _qemu_command(build.image("qemu"), _USART)
-    # QEMU is handed a socket that already listens, so there is no race for the port.
+def serve_qemu(build: Build, port: int = 0, usart: bool = False) -> Iterator[ServedQemu]:
+    """Run the HIL image in QEMU, on 127.0.0.1:`port` for one client after another.
+
+    With `usart`, the bytes pass through QEMU's USART1 and the firmware's driver, which is far slower.
+    """
+    command = _qemu_command(build.image("qemu"), _USART if usart else _SEMIHOSTING)
     listener, url = _listen(port)
-    with _guarded(command, listener) as process:
-        yield ServedQemu(url, process)
+    with ExitStack() as stack:
+        line = listener  # QEMU's USART takes a socket that already listens, so nothing races for the port.
+        if not usart:
+            line, ours = socket.socketpair()
+            relay = threading.Thread(target=_relay, args=(listener, ours), daemon=True)
+            relay.start()
+            stack.callback(relay.join, 1)  # It frees the port once it sees QEMU's end.
+        yield ServedQemu(url, stack.enter_context(_guarded(command, line)))

@@ -59,7 +59,10 @@ def main(target, seconds, project=None):
         folder = Path(name)
         sources = Path(project, "build/firmware") if project else generate(folder, arc_library()).project
         program = folder / target
-        compile_sanitized(sources.resolve(), program, *TARGETS[target], clang, ["-fsanitize=fuzzer"])
+        # Tracing comparisons helps a fuzzer through a parser, and only slows it in arithmetic.
+        untraced = ["-O2", "-fno-sanitize-coverage=trace-cmp"] if target == "detector" else []
+        flags = ["-fsanitize=fuzzer", *untraced]
+        compile_sanitized(sources.resolve(), program, *TARGETS[target], clang, flags)
         (folder / "corpus").mkdir()
         for index, seed in enumerate(seeds(target, 100)):
             (folder / "corpus" / str(index)).write_bytes(seed)

@@ -53,10 +53,10 @@ def test_damaged_bytes_change_no_result(arc_firmware, process, kind, one_in, sec
 
 
 def test_damaged_bytes_change_no_result_through_qemus_usart(arc_firmware):
-    counts = load_then_arc()
-    down, up = Damage(3000, seed=1), Damage(3000, seed=2)
+    counts = load_then_arc(0.02, 0.06)
+    down, up = Damage(1000, seed=1), Damage(1000, seed=2)
     with (
-        serve_qemu(Build.read(arc_firmware.device_json)) as qemu,
+        serve_qemu(Build.read(arc_firmware.device_json), usart=True) as qemu,
         socket.create_connection(("127.0.0.1", int(qemu.url.rpartition(":")[2]))) as line,
         cable(line, "pty", down, up) as target,
         connect(arc_firmware.device_json, target, **PATIENT) as device,

@@ -31,6 +31,6 @@ def flash(device_json: Path, image: str = "production", probe: str = "stlink") -
     except subprocess.TimeoutExpired:
         raise DeviceError(f"OpenOCD did not finish in {_LIMIT_S} s; plug the probe in again") from None
     if result.returncode:
-        said = "\n".join(result.stderr.strip().splitlines()[-8:])
+        said = "\n".join(re.findall(r"^.*(?:Error|\*\*).*", result.stderr, re.MULTILINE)) or result.stderr
         raise DeviceError(f"flashing failed; is the {probe} probe plugged in, and the board powered?\n{said}")
     return path

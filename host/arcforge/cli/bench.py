@@ -47,12 +47,15 @@ def flash(
 def emulate(
     directory: Directory = Path(),
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    usart: Annotated[
+        bool, typer.Option("--usart", help="Through QEMU's USART1, which is far slower.")
+    ] = False,
 ) -> None:
     """Serve the HIL firmware from QEMU on 127.0.0.1, until interrupted."""
     from arcforge_hil import Build, serve_qemu
 
     with (
-        serve_qemu(Build.read(open_project(directory).device_json), port) as qemu,
+        serve_qemu(Build.read(open_project(directory).device_json), port, usart) as qemu,
         suppress(KeyboardInterrupt),
     ):
         out.print(f"Serving on {qemu.url}; give that as --target. Ctrl-C stops it.")
