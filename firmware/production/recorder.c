@@ -11,7 +11,8 @@ void recorder_start(void)
 {
     size_t bytes;
     memory = board_retained_ram(&bytes);
-    capacity = (uint32_t)((bytes - sizeof(retained_t)) / sizeof(int16_t) / ARCFORGE_CHANNELS * ARCFORGE_CHANNELS);
+    const size_t frames = (bytes - sizeof(retained_t)) / (ARCFORGE_CHANNELS * sizeof(int16_t));
+    capacity = (uint32_t)(frames * ARCFORGE_CHANNELS);
     if (latch_cause() == CAUSE_NONE || board_reset_reason() == RESET_POWER_ON ||
         memory->record_next >= capacity || memory->record_count > capacity) {
         memory->record_next = 0;

@@ -29,8 +29,8 @@ void chip_start_clock(void)
     const bool external = becomes(&RCC_CR, RCC_CR_HSERDY, RCC_CR_HSERDY);
 
     /* The fallback gives the same speed, so that the board can still report what failed. */
-    const uint32_t source = external ? RCC_PLLCFGR_PLLSRC | RCC_PLLCFGR_PLLM(CONFIG_OSCILLATOR_HZ / PLL_INPUT_HZ)
-                                     : RCC_PLLCFGR_PLLM(INTERNAL_HZ / PLL_INPUT_HZ);
+    const uint32_t source_hz = external ? CONFIG_OSCILLATOR_HZ : INTERNAL_HZ;
+    const uint32_t source = (external ? RCC_PLLCFGR_PLLSRC : 0u) | RCC_PLLCFGR_PLLM(source_hz / PLL_INPUT_HZ);
     const uint32_t fields = RCC_PLLCFGR_PLLSRC | RCC_PLLCFGR_PLLM(~0u) | RCC_PLLCFGR_PLLN(~0u) |
                             RCC_PLLCFGR_PLLP(~0u) | RCC_PLLCFGR_PLLQ(~0u);
     RCC_PLLCFGR = (RCC_PLLCFGR & ~fields) | source | RCC_PLLCFGR_PLLN(2u * CONFIG_CLOCK_HZ / PLL_INPUT_HZ) |
@@ -40,7 +40,8 @@ void chip_start_clock(void)
     /* One wait state for each 30 MHz, at 2.7 V or more. */
     const uint32_t latency = FLASH_ACR_LATENCY((CONFIG_CLOCK_HZ - 1u) / 30000000u);
     FLASH_ACR = latency | FLASH_ACR_PRFTEN | FLASH_ACR_ICEN | FLASH_ACR_DCEN;
-    if (becomes(&RCC_CR, RCC_CR_PLLRDY, RCC_CR_PLLRDY) && becomes(&FLASH_ACR, FLASH_ACR_LATENCY(~0u), latency)) {
+    if (becomes(&RCC_CR, RCC_CR_PLLRDY, RCC_CR_PLLRDY) &&
+        becomes(&FLASH_ACR, FLASH_ACR_LATENCY(~0u), latency)) {
         RCC_CFGR = RCC_CFGR_PPRE1(DIVIDE_BY_4) | RCC_CFGR_PPRE2(DIVIDE_BY_2);
         RCC_CFGR |= RCC_CFGR_SW(SWITCH_TO_PLL);
         (void)becomes(&RCC_CFGR, RCC_CFGR_SWS(~0u), RCC_CFGR_SWS(SWITCH_TO_PLL));

@@ -49,7 +49,8 @@ void board_sampling_start(volatile uint16_t *ring)
     C_ADC_CCR = C_ADC_CCR_ADCPRE(DIVIDE_BY_4);
     select_channels();
     ADC1_CR1 = ADC1_CR1_SCAN;
-    ADC1_CR2 = ADC1_CR2_ADON | ADC1_CR2_DMA | ADC1_CR2_DDS | ADC1_CR2_EXTSEL(TIM2_TRGO) | ADC1_CR2_EXTEN(RISING_EDGE);
+    ADC1_CR2 = ADC1_CR2_ADON | ADC1_CR2_DMA | ADC1_CR2_DDS | ADC1_CR2_EXTSEL(TIM2_TRGO) |
+               ADC1_CR2_EXTEN(RISING_EDGE);
 
     /* The first trigger comes one period from now, which covers the 3 us that the ADC needs to wake. */
     TIM_ARR(TRIGGER) = CONFIG_SAMPLE_DIVIDER - 1u;

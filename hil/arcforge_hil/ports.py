@@ -5,6 +5,7 @@ import select
 import socket
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 import serial
 from serial.tools import list_ports
@@ -49,6 +50,8 @@ class _Socket(protocol_socket.Serial):
     is_open: bool
 
     def open(self) -> None:
+        if not urlsplit(self.portstr).port:
+            raise ValueError("expected socket://HOST:PORT")
         super().open()
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

@@ -177,6 +177,7 @@ def test_another_protocol_is_named_as_stale(arc_firmware, process):
         ("loop://", "bytes but no valid reply"),
         ("/dev/no-such-port", "cannot be opened"),
         ("x://", "cannot be opened"),
+        ("socket://127.0.0.1", "expected socket://HOST:PORT"),
     ],
 )
 def test_a_target_that_is_no_device_is_named(arc_firmware, target, message):

@@ -63,6 +63,11 @@ class Machine(Timeline):
         pin, level = self.board.hardware.button_pin, pressed == self.board.hardware.button_active_high
         return self.do(f"gpio{pin[1]} OnGPIO {pin[2:]} {level}")
 
+    def peek(self, address):
+        read = f"monitor.Machine.SystemBus.ReadDoubleWord({address})"
+        self.do(f"python \"open('{self._folder}/word', 'w', 0).write(str({read}))\"")
+        return int((self._folder / "word").read_text())
+
     def symbols(self):
         with self.image.open("rb") as file:
             return list(ELFFile(file).get_section_by_name(".symtab").iter_symbols())

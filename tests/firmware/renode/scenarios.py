@@ -21,6 +21,7 @@ from firmware.detectors import (
 from firmware.renode.machine import renode
 
 LOAD = load_current(0.2)
+NO_OSCILLATOR = 'sysbus SetHookAfterPeripheralRead rcc "if offset == 0: value &= ~0x20000"'
 FREE_RAM = 0x2001FFF0
 BRANCH_TO_SELF, UNDEFINED_INSTRUCTION = 0xE7FE, 0xDE00
 ENABLE_INTERRUPTS = 0xB662
@@ -78,6 +79,23 @@ def test_an_arc_reaches_the_trip_pin_with_the_hosts_verdicts_and_is_recorded(boo
     status = device.status()
     assert (status.causes_seen, status.self_tests_passed) == ({Cause.ARC}, 1)
     assert status.worst_delay_frames < 0.005 * RATE
+
+
+@pytest.mark.parametrize("oscillator_starts", [True, False])
+def test_the_clock_registers_ask_for_168_mhz(boot, arc_firmware, oscillator_starts):
+    """Renode runs at one speed whatever they hold, so the frequencies are worked out here."""
+    machine = boot(arc_firmware)
+    if not oscillator_starts:
+        machine.do(NO_OSCILLATOR)
+    machine.run(40)
+    pll, buses, divider = (machine.peek(address) for address in (0x40023804, 0x40023808, 0x40011008))
+
+    source_hz = 8e6 if pll >> 22 & 1 else 16e6
+    core_hz = source_hz / (pll & 63) * (pll >> 6 & 511) / (2 + 2 * (pll >> 16 & 3))
+    apb1_hz, apb2_hz = (core_hz / 2 ** max((buses >> shift & 7) - 3, 0) for shift in (10, 13))
+    assert (core_hz, apb1_hz, apb2_hz, source_hz == 8e6) == (168e6, 42e6, 84e6, oscillator_starts)
+    assert machine.peek(0x40023C00) & 7 == 5
+    assert apb2_hz / divider == pytest.approx(921_600, rel=0.01)
 
 
 def test_the_nucleo_pulses_its_solenoid(boot, nucleo):
@@ -178,7 +196,7 @@ def test_a_dead_input_trips(boot, arc_firmware, level, cause):
 
 def test_an_oscillator_that_does_not_start_trips(boot, arc_firmware):
     machine = boot(arc_firmware)
-    machine.do('sysbus SetHookAfterPeripheralRead rcc "if offset == 0: value &= ~0x20000"')
+    machine.do(NO_OSCILLATOR)
 
     assert_safe(machine.run(100), Cause.CLOCK)
 
