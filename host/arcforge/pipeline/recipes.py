@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from arcforge.evaluation.targets import Target
 from arcforge.pipeline.arc import ArcRecipe
+from arcforge.pipeline.classifier import ClassifierRecipe
 from arcforge.project import Project
+from arcforge.project.classifier_settings import ClassifierSettings
 from arcforge.training.trained import TrainedModel
 from arcforge_codegen.description import Detector
 
@@ -39,4 +41,6 @@ class Recipe(Protocol):
 
 
 def recipe_of(project: Project) -> Recipe:
+    if isinstance(project.settings, ClassifierSettings):
+        return ClassifierRecipe(project, project.settings)
     return ArcRecipe.of(project, "training")

@@ -12,17 +12,35 @@ from filelock import FileLock, Timeout
 
 from arcforge.errors import InputError
 from arcforge.files import write_file
-from arcforge.project.settings import ArcSettings, Settings
+from arcforge.project.classifier_settings import ClassifierSettings, RecordSettings
+from arcforge.project.settings import ArcSettings, Data, Settings
 from arcforge.tables import commented_toml, parse_table, read_toml
 
 SETTINGS_FILE = "arcforge.toml"
 DEFAULT_RECIPE = "series-arc"
 
 _RECIPES = Path(__file__).parent / "recipes"
-_KINDS: dict[str, type[Settings]] = {"arc": ArcSettings}
+_KINDS: dict[str, type[Settings]] = {"arc": ArcSettings, "classifier": ClassifierSettings}
 
 
-def _settings(values: dict[str, Any], source: Path | str) -> Settings:
+def _record_table(values: dict[str, Any], root: Path, source: Path | str) -> Any:
+    """A classifier's `[record]`, with what it leaves out taken from the recordings."""
+    given = values.get("record", {})
+    if not isinstance(given, dict) or given.keys() >= RecordSettings.model_fields.keys() - {"adc_bits"}:
+        return given
+    manifests = parse_table(Data, values.get("data", {}), source).manifests
+    if not manifests:
+        raise InputError(
+            f"{source}: {values['recipe']} has no simulator, so it needs recordings to train on; "
+            "give --data MANIFEST, or list it under data.manifests"
+        )
+    from arcforge.project.survey import survey
+    from arcforge.recordings import read_manifests
+
+    return survey(read_manifests([root / name for name in manifests]), given, source)
+
+
+def _settings(values: dict[str, Any], root: Path, source: Path | str) -> Settings:
     """`values` laid over their recipe's presets."""
     recipe = str(values.get("recipe", DEFAULT_RECIPE)).lower()
     known = sorted(path.stem for path in _RECIPES.glob("*.toml"))
@@ -32,7 +50,10 @@ def _settings(values: dict[str, Any], source: Path | str) -> Settings:
     kind = _KINDS[merged.pop("kind")]
     for key, value in values.items():
         merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
-    return parse_table(kind, merged | {"recipe": recipe}, source)
+    merged["recipe"] = recipe
+    if kind is ClassifierSettings:
+        merged["record"] = _record_table(merged, root, source)
+    return parse_table(kind, merged, source)
 
 
 def _reference(manifest: Path, root: Path) -> str:
@@ -53,7 +74,7 @@ class Project:
         path = Path(directory) / SETTINGS_FILE
         if not path.is_file():
             raise InputError(f"{path} does not exist; start a project with `arcforge init` or `arcforge run`")
-        return cls(Path(directory), _settings(read_toml(path), path))
+        return cls(Path(directory), _settings(read_toml(path), Path(directory), path))
 
     @classmethod
     def create(
@@ -69,10 +90,8 @@ class Project:
             project = cls.open(root)
             project._confirm(recipe, references)
             return project
-        project = cls(
-            root,
-            _settings({"recipe": recipe or DEFAULT_RECIPE, "data": {"manifests": references}}, "--recipe"),
-        )
+        values = {"recipe": recipe or DEFAULT_RECIPE, "data": {"manifests": references}}
+        project = cls(root, _settings(values, root, "--recipe"))
         if references:
             from arcforge.recordings import read_manifests
 

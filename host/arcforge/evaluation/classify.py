@@ -1,0 +1,84 @@
+"""Running a classifier over a recording of any length."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge.evaluation.targets import Target
+from arcforge.mains import check_mains
+from arcforge.recordings.records import cut_record, record_start
+from arcforge.recordings.source import warn
+from arcforge_codegen.description import Detector
+from arcforge_codegen.front_ends.record import RecordFrontEnd
+
+Blocks = Iterable[NDArray[np.floating]]
+
+_NOTABLE_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Classification:
+    file: str
+    scores: NDArray[np.int8]
+    """The network's raw outputs, a row for each record."""
+    labels: list[str]
+    starts_s: list[float]
+    record: int
+    """The one that frames the file's main disturbance."""
+
+    @property
+    def label(self) -> str:
+        return self.labels[self.record]
+
+    def summary(self) -> str:
+        start_s = self.starts_s[self.record]
+        place = f" in the record from {start_s:.3f} s" if start_s or len(self.labels) > 1 else ""
+        return f"{self.file}: {self.label}{place}"
+
+    def as_json(self) -> dict[str, Any]:
+        keys = ("file", "label", "record", "labels", "starts_s")
+        return {key: getattr(self, key) for key in keys} | {"scores": self.scores.tolist()}
+
+
+def _whole_records(
+    name: str, blocks: Blocks, skipped: int, front_end: RecordFrontEnd
+) -> Iterator[NDArray[np.floating]]:
+    """Consecutive records from frame `skipped` on. A file too short for one is continued."""
+    frames, held, found = front_end.window_frames, np.empty((0, front_end.channels)), False
+    for block in blocks:
+        held, skipped = np.concatenate([held, block[skipped:]]), max(skipped - len(block), 0)
+        if whole := len(held) // frames * frames:
+            yield held[:whole]
+            held, found = held[whole:], True
+    if not found:
+        if len(held) < (1 - _NOTABLE_SHARE) * frames:
+            warn(Path(name), f"it fills {len(held) / frames:.0%} of a record, so its last cycle was repeated")
+        yield cut_record(held, 0, frames, front_end.cycle_frames)
+
+
+def classify(name: str, read: Callable[[], Blocks], detector: Detector, target: Target) -> Classification:
+    """`read` gives `(frames, channels)` blocks at the detector's rate, and is called twice."""
+    front_end = detector.front_end
+    assert isinstance(front_end, RecordFrontEnd)
+    frames = front_end.window_frames
+    record, skipped = divmod(record_start(name, read(), frames, front_end.cycle_frames), frames)
+    clipped: list[NDArray[np.floating]] = []
+
+    def counts() -> Iterator[NDArray[np.int16]]:
+        for index, block in enumerate(_whole_records(name, read(), skipped, front_end)):
+            if index == 0:
+                check_mains(name, block[:, 0], front_end.rate_hz, front_end.mains_hz)
+            beyond = np.abs(block) > detector.adc.full_scale
+            clipped.extend(beyond.reshape(-1, frames, front_end.channels).mean(axis=1).max(axis=1))
+            yield detector.adc.counts(block)
+
+    kept = [(verdicts.scores.copy(), verdicts.labels.copy()) for verdicts in target.stream(counts())]
+    scores, labels = map(np.concatenate, zip(*kept, strict=True))
+    if clipped[record] > _NOTABLE_SHARE:
+        warn(Path(name), f"{clipped[record]:.0%} of a channel is beyond record.full_scale; check the scale")
+    starts_s = [(skipped + index * frames) / front_end.rate_hz for index in range(len(labels))]
+    return Classification(name, scores, [detector.classes[label] for label in labels], starts_s, record)

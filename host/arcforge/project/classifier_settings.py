@@ -1,0 +1,76 @@
+"""The settings of a classifier recipe."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from arcforge.project.settings import Settings, setting
+from arcforge.tables import Table
+from arcforge_codegen.front_ends.record import FEWEST_FRAMES, MOST_SAMPLES
+
+MOST_CHANNELS = 8
+MOST_CLASSES = 64
+SLOWEST_HZ = 600
+
+FeatureChoice = Literal["auto", "course", "modes", "channels"]
+
+
+class RecordSettings(Table):
+    classes: tuple[str, ...] = setting((), "The manifests' labels, in the order of the network's outputs.")
+    channels: tuple[str, ...] = setting(
+        (), "The channels to read, by name, in the order of the ADC's inputs."
+    )
+    three_phase: tuple[tuple[str, str, str], ...] = setting(
+        (), "Sets of three channels in which it does not matter which phase is faulted."
+    )
+    rate_hz: int = setting(10_000, "Samples a second. Recordings are resampled to it.", SLOWEST_HZ, 100_000)
+    frames: int = setting(3200, "A record's length, in samples of each channel.", FEWEST_FRAMES)
+    mains_hz: float = setting(50, "Each cycle is compared with the one before it.", 40, 70)
+    adc_bits: int = setting(12, "The converter's resolution.", 8, 16)
+    full_scale: dict[str, Annotated[float, Field(gt=0)]] = setting(
+        {}, "The converter spans plus and minus this, for each channel, in amperes or volts."
+    )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        phases = [name for names in self.three_phase for name in names]
+        for key, names, fewest, most in (
+            ("classes", self.classes, 2, MOST_CLASSES),
+            ("channels", self.channels, 1, MOST_CHANNELS),
+        ):
+            if not fewest <= len(set(names)) == len(names) <= most:
+                raise ValueError(f"{key} must list {fewest} to {most} different names")
+        if len(set(phases)) < len(phases) or set(phases) - set(self.channels):
+            raise ValueError("three_phase may name only what channels lists, and each channel once")
+        if missing := [name for name in self.channels if name not in self.full_scale]:
+            raise ValueError(f"full_scale has no value for {', '.join(missing)}")
+        if self.frames * len(self.channels) > MOST_SAMPLES:
+            raise ValueError(
+                f"frames times channels is over the {MOST_SAMPLES:,} samples that fit the board's RAM"
+            )
+        return self
+
+    @property
+    def sets(self) -> tuple[tuple[int, ...], ...]:
+        """Channel numbers: each three-phase set, and each other channel alone."""
+        together = [tuple(map(self.channels.index, names)) for names in self.three_phase]
+        alone = [(n,) for n in range(len(self.channels)) if not any(n in phases for phases in together)]
+        return tuple(sorted(together + alone))
+
+
+class ClassifierTraining(Table):
+    features: FeatureChoice = setting(
+        "auto",
+        "course (how long, and whether it clears), modes (also level and VMD), channels (all that for "
+        "each phase), or auto: the first that no later one clearly beats.",
+    )
+    filters: int = setting(32, "Channels in the network's hidden layer.", 4, 128)
+    steps: int = setting(600, "Batches to train on.", 10, 1_000_000)
+    feature_noise: float = setting(
+        0.5, "Noise on each feature in training, in standard deviations. Many groups need less.", 0, 4
+    )
+
+
+class ClassifierSettings(Settings):
+    record: RecordSettings
+    training: ClassifierTraining = ClassifierTraining()
