@@ -65,7 +65,7 @@ class Machine(Timeline):
 
     def peek(self, address):
         read = f"monitor.Machine.SystemBus.ReadDoubleWord({address})"
-        self.do(f"python \"open('{self._folder}/word', 'w', 0).write(str({read}))\"")
+        self.do(f"python \"f = open('{self._folder}/word', 'w'); f.write(str({read})); f.close()\"")
         return int((self._folder / "word").read_text())
 
     def symbols(self):
