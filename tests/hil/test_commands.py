@@ -64,11 +64,15 @@ def test_a_row_joins_a_users_manifest_in_its_own_columns(tmp_path, start_board):
     readings = any_counts(400, 3) // 16
     with start_board(readings, kind="classifier").connect() as device:
         capturing.capture(
-            device, tmp_path / "new.csv", 0.04, capturing.Row(tmp_path / "mine.csv", "a", "run 1")
+            device,
+            tmp_path / "new.csv",
+            0.04,
+            capturing.Row(tmp_path / "mine.csv", "a", "run 1"),
+            ["Ia", "Ib", "Vä"],
         )
 
     assert (tmp_path / "mine.csv").read_bytes() == theirs + b"\r\nrun 1,,a,new.csv\r\n"
-    recording = arcforge.load(tmp_path / "new.csv", "CH1+CH2+CH3")
+    recording = arcforge.load(tmp_path / "new.csv", ["Ia", "Ib", "Vä"])
     np.testing.assert_allclose(recording.samples, readings / 2048 * [100, 100, 400])
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,13 +45,13 @@ class Row:
             raise InputError("a manifest's row needs a label and a group")
         self._existing()
 
-    def add(self, recording: Path, channels: int) -> None:
+    def add(self, recording: Path, channels: Sequence[str]) -> None:
         text, columns = self._existing()
         cells = {
             "file": Path(os.path.relpath(recording.resolve(), self.manifest.resolve().parent)).as_posix(),
             "label": self.label,
             "group": self.group,
-            "channel": "+".join(channel_names(channels)),
+            "channel": "+".join(channels),
         }
         row = io.StringIO()
         ending = "\r\n" if "\r\n" in text else "\n"
@@ -64,13 +65,16 @@ def next_free_name(folder: Path, stem: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def capture(device: Device, path: Path, seconds: float | None, row: Row | None = None) -> float:
+def capture(
+    device: Device, path: Path, seconds: float | None, row: Row | None = None, names: Sequence[str] = ()
+) -> float:
     """Write the next `seconds` of input to the new CSV `path`, or with None what led up to the trip.
 
-    Values are in the project's amperes or volts. Returns the recording's length in seconds. If the link
-    fails, the file holds what had arrived, and the manifest does not list it.
+    Values are in the project's amperes or volts, under `names` or else CH1, CH2 and so on. Returns the
+    length in seconds. If the link fails, the file holds what had arrived, and gets no row.
     """
     build = device.build
+    names = names or channel_names(build.channels)
     if seconds is not None and not 2 / build.rate_hz <= seconds <= 600:
         raise InputError(f"a capture lasts from two samples to 600 s, not {seconds:g} s")
     if path.suffix.lower() != ".csv":
@@ -80,7 +84,7 @@ def capture(device: Device, path: Path, seconds: float | None, row: Row | None =
         row.check()
 
     def save(counts: NDArray[np.int16]) -> float:
-        write_timed_csv(path, counts * build.units_per_count, build.rate_hz, channel_names(build.channels))
+        write_timed_csv(path, counts * build.units_per_count, build.rate_hz, names)
         return len(counts) / build.rate_hz
 
     try:
@@ -93,5 +97,5 @@ def capture(device: Device, path: Path, seconds: float | None, row: Row | None =
         raise DeviceError(f"{device.name} tripped before it took a sample ({device.status().cause})")
     length_s = save(counts)
     if row:
-        row.add(path, build.channels)
+        row.add(path, names)
     return length_s

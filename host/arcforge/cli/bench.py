@@ -99,8 +99,12 @@ def capture(
     elif not trip or label or group or manifest:
         raise InputError("the manifest's row needs --label and --group")
     file = file or capturing.next_free_name(folder, "trip" if trip else "capture")
-    with connect(open_project(directory).device_json, target) as device:
-        length_s = capturing.capture(device, file, None if trip else seconds, row)
+    project = open_project(directory)
+    record = getattr(project.settings, "record", None)  # A classifier's channels have names.
+    with connect(project.device_json, target) as device:
+        length_s = capturing.capture(
+            device, file, None if trip else seconds, row, record.channels if record else ()
+        )
         cause = f", up to a trip ({device.status().cause})," if trip else ""
     out.print(f"Wrote {length_s:g} s{cause} to {file}" + (f", and its row to {row.manifest}" if row else ""))
 
