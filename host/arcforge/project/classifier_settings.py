@@ -61,8 +61,7 @@ class RecordSettings(Table):
 class ClassifierTraining(Table):
     features: FeatureChoice = setting(
         "auto",
-        "course (how long, and whether it clears), modes (also level and VMD), channels (all that for "
-        "each phase), or auto: the first that no later one clearly beats.",
+        "course (how long it lasts), modes (also level and VMD), channels (all that by phase), or auto.",
     )
     filters: int = setting(32, "Channels in the network's hidden layer.", 4, 128)
     steps: int = setting(600, "Batches to train on.", 10, 1_000_000)

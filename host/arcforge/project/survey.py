@@ -37,9 +37,9 @@ def three_phase_sets(channels: Sequence[str]) -> list[list[str]]:
         for place, mark in enumerate(folded):
             families[folded[:place], folded[place + 1 :]][mark] = name
     sets: list[list[str]] = []
-    for (before, _), family in families.items():
+    for (before, after), family in families.items():
         # An oscilloscope's inputs are numbered or lettered whatever they carry.
-        if re.fullmatch(r"(c|ch|chan|channel|ai)?_?", before):
+        if re.fullmatch(r"(c|ch|chan|channel|ai)?_?", before + after):
             continue
         for marks in _PHASE_MARKS:
             names = [family[mark] for mark in marks if mark in family]

@@ -36,7 +36,7 @@ _EXAMPLES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class Fitted:
     features: str
     detector: Detector
     network: nn.Sequential
@@ -44,7 +44,9 @@ class _Fitted:
     inputs: NDArray[np.float32]
 
 
-class _Trainer:
+class Trainer:
+    """Computes features once, for any number of fits: no record's features depend on another record."""
+
     def __init__(
         self,
         settings: ClassifierSettings,
@@ -79,7 +81,7 @@ class _Trainer:
         steps = scale(features, detector.scaling).reshape(len(features), len(self.front_ends[name].sets), -1)
         return (steps / STEPS_PER_DEVIATION).astype(np.float32)
 
-    def fit(self, seen: Indices) -> _Fitted:
+    def fit(self, seen: Indices) -> Fitted:
         """The choice of features, their scaling, the weights and the calibration, from `seen` alone."""
         settings, labels, groups = self.settings, self.records.labels[seen], self.records.groups[seen]
         name = choose_features(
@@ -94,12 +96,12 @@ class _Trainer:
         network = fitted_network(
             inputs, labels.repeat(each), weights.repeat(each), len(classes), settings.training, settings.seed
         )
-        return _Fitted(
+        return Fitted(
             name, detector, network, export_tflite(network, inputs, 1 / STEPS_PER_DEVIATION), inputs
         )
 
     def cross_validate(self, folds: list[tuple[Indices, Indices]]) -> tuple[Score, Counter[str]]:
-        """The score of the whole generated C on each fold's unseen records, and the features that folds chose."""
+        """The generated C's score on each fold's unseen records, and the features that the folds chose."""
         records, columns, chosen = self.records, [], Counter[str]()
         for number, (seen, unseen) in enumerate(track(folds, "Cross-validating", len(folds))):
             fitted = self.fit(seen)
@@ -111,7 +113,8 @@ class _Trainer:
             )
             numbers = np.full(len(unseen), number)
             columns.append((records.labels[unseen], verdicts.labels, floats, numbers, records.names[unseen]))
-        description = f"{len(records):,} records of {len(np.unique(records.groups)):,} groups, in {len(folds)} folds by group"
+        groups = len(np.unique(records.groups))
+        description = f"{len(records):,} records of {groups:,} groups, in {len(folds)} folds by group"
         joined = map(np.concatenate, zip(*columns, strict=True))
         return score("measured", description, self.settings.record.classes, *joined), chosen
 
@@ -133,7 +136,7 @@ def train_classifier(
     workers: int | None = None,
 ) -> TrainedModel:
     """`front_ends` are the candidates by name, the plainest first."""
-    trainer = _Trainer(settings, front_ends, records, workers)
+    trainer = Trainer(settings, front_ends, records, workers)
     final = trainer.fit(np.arange(len(records)))
     evaluation = Evaluation(scores=[])
     features = f"The model learnt from every group, with the features {final.features!r}"

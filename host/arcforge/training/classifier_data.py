@@ -60,7 +60,7 @@ def _labels(entries: Sequence[Entry], classes: Sequence[str]) -> NDArray[np.int6
     for entry in entries:
         if fold(entry.label) not in numbers:
             raise InputError(
-                f"{entry.where}: the label {entry.label!r} is not in record.classes; correct it or add it there"
+                f"{entry.where}: the label {entry.label!r} is not in record.classes; correct or add it"
             )
     labels = np.array([numbers[fold(entry.label)] for entry in entries])
     if unused := [name for number, name in enumerate(classes) if number not in labels]:

@@ -70,7 +70,7 @@ static course_t follow(const int16_t *samples, const moments_t *whole)
     const int32_t lower_q8 = start.level_q8 + end.level_q8 - upper_q8;
     int32_t overshoot_q8 = 0;
     int32_t highest_sum = start.sum;
-    int32_t lowest_sum = start.sum;
+    int32_t lowest_sum = highest_sum;
     for (int32_t s = 1; s <= SEGMENTS; s++) {
         const moments_t cycle = arcforge_moments(samples + s * LAST_CYCLE / SEGMENTS, CYCLE);
         overshoot_q8 = larger(overshoot_q8, larger(cycle.level_q8 - upper_q8, lower_q8 - cycle.level_q8));

@@ -1,0 +1,110 @@
+"""Folds, the choice of features, and what a fold's model may see."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from arcforge import pipeline
+from arcforge.pipeline.recipes import recipe_of
+from arcforge.project import Project
+from arcforge.recordings import read_manifests
+from arcforge.training.classifier import Trainer
+from arcforge.training.classifier_data import read_records
+from arcforge.training.classifier_folds import balancing_weights, choose_features, group_folds
+from classifier import feeders
+
+rows = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=2, max_size=40)
+
+
+def quick_project(folder, records, settings="", **options):
+    feeders.write_manifest(folder, records, **options)
+    (folder / "arcforge.toml").write_text(
+        'recipe = "incipient-cable"\ndata = { manifests = ["manifest.csv"], folds = 2 }\n'
+        f"training.steps = 150\n{settings}"
+    )
+    return Project.open(folder)
+
+
+@given(rows, st.integers(2, 20), st.integers(0, 99))
+def test_folds_test_each_record_once_and_never_split_a_group(rows, count, seed):
+    labels, groups = np.array(rows).T
+    folds = group_folds(labels, groups, count, seed)
+    for seen, unseen in folds:
+        assert not set(groups[seen]) & set(groups[unseen])
+    if folds:
+        assert sorted(np.concatenate([unseen for _, unseen in folds])) == list(range(len(rows)))
+    else:
+        assert len(set(groups)) == 1 or np.bincount(labels).max() == 1
+
+
+def test_classes_and_their_groups_weigh_the_same():
+    weights = balancing_weights(np.array([0, 0, 0, 2, 2]), np.array([5, 5, 6, 6, 6]))
+    np.testing.assert_allclose(weights, [0.25, 0.25, 0.5, 0.5, 0.5])
+
+
+def test_more_features_must_earn_their_place():
+    rng = np.random.default_rng(0)
+    groups = np.arange(120) // 4
+    labels = groups % 2
+    telling = labels[:, None] + 0.4 * rng.standard_normal((120, 2))
+    # These tell each group from the others, which a split by record would reward.
+    marks = rng.standard_normal((30, 40))[groups]
+    assert choose_features({"few": telling, "many": np.hstack([telling, marks])}, labels, groups, 0) == "few"
+    assert (
+        choose_features({"few": marks, "many": np.hstack([marks, *[telling] * 5])}, labels, groups, 0)
+        == "many"
+    )
+
+
+def test_a_fold_is_the_same_whatever_its_unseen_records_hold(tmp_path):
+    project = quick_project(tmp_path, feeders.faults(3), 'record.channels = ["In"]')
+    records = read_records(read_manifests(tmp_path / "manifest.csv"), project.settings.record)
+    seen, unseen = group_folds(records.labels, records.groups, 3, 0)[0]
+    other = replace(records, labels=records.labels.copy(), samples=list(records.samples))
+    for index in unseen:
+        other.labels[index], other.samples[index] = 0, 5 * records.samples[index][::-1]
+
+    def fitted(records, indices):
+        result = Trainer(project.settings, recipe_of(project).front_ends, records, 1).fit(indices)
+        return result.detector, result.tflite
+
+    assert fitted(records, seen) == fitted(other, seen) != fitted(other, np.arange(len(other)))
+
+
+def test_labels_that_name_the_phase_get_features_of_each_phase(tmp_path):
+    rng = np.random.default_rng(0)
+    records = [(f"l{n % 3 + 1}", feeders.record(rng, 2, phase=n % 3)) for n in range(24)]
+    model = pipeline.train(quick_project(tmp_path, records), workers=1)
+    assert model.detector.front_end.sets == ((0,), (1,), (2,), (3,))
+    assert model.evaluation.scores[0].accuracy > 0.9
+
+
+def test_one_short_channel_without_mains_is_told_by_its_modes(tmp_path):
+    rng, time_s = np.random.default_rng(0), np.arange(300) / 20_000
+
+    def ringing(hz):
+        wave = np.sin(2 * np.pi * hz * rng.uniform(0.97, 1.03) * time_s + rng.uniform(0, 7))
+        return 1e-3 * (wave + rng.uniform(0.1, 1) * rng.standard_normal(300))
+
+    records = [(f"{hz} hz", ringing(hz)) for hz in (1500, 4300) for _ in range(10)]
+    model = pipeline.train(quick_project(tmp_path, records, channels=["probe"], rate_hz=20_000), workers=1)
+    assert model.detector.front_end.with_modes
+    assert model.evaluation.scores[0].accuracy >= 0.9
+
+
+def test_too_few_groups_give_a_model_and_no_score(tmp_path):
+    project = quick_project(tmp_path, feeders.faults(1), 'training.features = "course"')
+    evaluation = pipeline.train(project, workers=1).evaluation
+    assert not evaluation.scores
+    assert "too few groups" in evaluation.remarks[0]
+
+
+def test_the_field_records_reach_their_target(real_data, tmp_path):
+    project = Project.create(tmp_path, "incipient-cable", [real_data / "field-faults" / "manifest.csv"])
+    (score,) = pipeline.train(project, workers=1).evaluation.scores
+    assert score.accuracy >= 0.8
+    assert score.balanced_accuracy >= 0.6
+    assert score.accuracy == pytest.approx(score.float_accuracy, abs=0.03)
