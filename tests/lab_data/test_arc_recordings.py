@@ -52,7 +52,7 @@ def test_ranges_label_their_half_cycles_and_leave_the_rest_unknown(tmp_path):
         (["a.npy,sparking,a"], r"line 2: .*normal and arc, not 'sparking'"),
         (["a.npy,normal,a", "copy.npy,normal,b"], "hold the same recording"),
         (["sixty.npy,normal,a"], r"sixty\.npy: its mains runs at 60"),
-        (["two.npy,normal,a,,,CH1+CH2"], "line 2: an arc recipe takes one channel"),
+        (["two.npy,normal,a,,,CH1+CH2"], "line 2: .*takes one channel"),
         (["a.npy,normal,a,0,0.002"], "shorter than one half-cycle"),
         (["a.npy,normal,a"], "must list both normal and arc"),
     ],
