@@ -16,7 +16,7 @@ def find_tool(name: str, debian_packages: str) -> str:
     """The path of the program `name`, or an error that says how to get it."""
     path = shutil.which(name)
     if path is None:
-        raise CodegenError(f"{name} is not on PATH; on Debian or Ubuntu: sudo apt-get install {debian_packages}")
+        raise CodegenError(f"{name} is not on PATH; on Debian: sudo apt-get install {debian_packages}")
     return path
 
 

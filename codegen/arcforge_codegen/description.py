@@ -62,8 +62,8 @@ class InputScaling:
 class Grade:
     """Arcs from some current up. It trips when `verdicts` of the last `span_windows` reach this grade.
 
-    A window reaches a grade if it reaches those below, and the grade's score exceeds the normal score
-    by `margin` or more.
+    A window reaches the highest grade whose score exceeds the normal score by its `margin` or more, and
+    all grades below that.
     """
 
     verdicts: int
@@ -73,7 +73,7 @@ class Grade:
 
 @dataclass(frozen=True)
 class Detector:
-    """An arc detector's classes are normal and then one for each of its grades. A classifier has no grades."""
+    """An arc detector's classes are normal and then one for each grade. A classifier has no grades."""
 
     front_end: FrontEnd
     adc: Adc

@@ -42,7 +42,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def render_folder(folder: str, **values: Any) -> Sources:
-    """Every file under `templates/<folder>`, by its path there: `.j2` files rendered, the rest as they are."""
+    """Every file under `templates/<folder>`, by its path there. Only `.j2` files are rendered."""
     assert _environment.loader is not None
     return {
         name.removeprefix(f"{folder}/").removesuffix(".j2"): (

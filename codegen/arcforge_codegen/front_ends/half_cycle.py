@@ -17,6 +17,9 @@ _EVENT_FEATURES = (
     "contrast",
     "unrest_before",
     "unrest_after",
+    "echo_in_place",
+    "echo_nearby",
+    "echo_distance",
     *(f"slope{n}" for n in range(7)),
 )
 
@@ -28,7 +31,9 @@ FEATURE_GROUPS = {
     "slopes": tuple(f"slope{index}" for index in range(PHASE_BINS)),
     "novelty": tuple(f"novelty{index}" for index in range(PHASE_BINS // 2)),
     "roughness": tuple(f"roughness{index}" for index in range(PHASE_BINS // 4)),
-    "events": tuple(f"{event}_{name}" for event in ("largest", "starkest") for name in _EVENT_FEATURES),
+    "events": tuple(
+        f"{event}_{name}" for event in ("largest", "starkest", "newest") for name in _EVENT_FEATURES
+    ),
 }
 
 
@@ -41,7 +46,7 @@ class HalfCycleFrontEnd:
     adc_bits: int
     modes: int = 7
     alpha: int = 2000
-    iterations: int = 6
+    iterations: int = 3
     channels: ClassVar[int] = 1
 
     @property

@@ -54,10 +54,8 @@ def verify(
         group = None
         for row in result.rows:
             if row.group != group:
-                group = row.group
-                out.print(
-                    f"{group + ('' if row.required else ' (not required)'):66}{'limit':>15}{'worst':>15}{'margin':>8}"
-                )
+                group, title = row.group, row.group + ("" if row.required else " (not required)")
+                out.print(f"{title:66}{'limit':>15}{'worst':>15}{'margin':>8}")
             verdict = "passed" if row.passed else f"FAILED {len(row.failures)}/{row.trials}"
             out.print("  {:14}{:50}{:>15}{:>15}{:>8}".format(verdict, row.name, *row.cells()))
         out.print(f"\n{'passed' if result.passed else 'FAILED'}  {result.summary()}")

@@ -31,10 +31,16 @@ def open_project(directory: Path) -> "Project":
 def _print_evaluation(evaluation: "Evaluation") -> None:
     for score in evaluation.scores:
         recalls = ", ".join(f"{name} {recall:.1%}" for name, recall in score.recalls.items())
-        out.print(
-            f"model   int8 accuracy {score.accuracy:.1%} (float {score.float_accuracy:.1%}), balanced {score.balanced_accuracy:.1%}"
-        )
-        out.print(f"        on {score.description}; recall: {recalls}")
+        accuracies = f"{score.accuracy:.1%} (float {score.float_accuracy:.1%})"
+        out.print(f"model   int8 accuracy {accuracies} on {score.description}")
+        balanced = f"; balanced accuracy {score.balanced_accuracy:.1%}" if len(score.recalls) > 1 else ""
+        out.print(f"        recall: {recalls}{balanced}")
+        if folds := score.fold_accuracies:
+            out.print(f"        folds: from {min(folds):.1%} to {max(folds):.1%}")
+        if worst := list(score.worst.items())[:3]:
+            out.print(
+                f"        most often wrong: {', '.join(f'{name} ({share:.0%})' for name, share in worst)}"
+            )
     for remark in evaluation.remarks:
         out.print(f"note    {remark}")
 
@@ -56,8 +62,9 @@ def _print_summary(summary: "Summary") -> None:
     profile, build = summary.profile, summary.report.parent
     _print_evaluation(summary.evaluation)
     print_hil(summary.hil)
+    verdict = "FAILED" if summary.over_budget else "passed"
     out.print(
-        f"{'FAILED' if summary.over_budget else 'passed'}  budget: {profile.window_instructions:,} instructions a "
+        f"{verdict}  budget: {profile.window_instructions:,} instructions a "
         f"window in QEMU, {profile.flash_bytes:,} bytes of flash, {profile.ram_bytes:,} of RAM"
     )
     for problem in summary.over_budget:

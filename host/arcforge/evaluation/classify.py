@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge.evaluation.targets import Target
-from arcforge.mains import check_mains
+from arcforge.recordings.arc_input import check_mains
 from arcforge.recordings.records import cut_record, record_start
 from arcforge.recordings.source import warn
 from arcforge_codegen.description import Detector

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from arcforge.errors import InputError
 from arcforge.evaluation.targets import Target
-from arcforge.mains import check_mains
+from arcforge.recordings.arc_input import check_mains
 from arcforge_codegen.description import Detector
 
 

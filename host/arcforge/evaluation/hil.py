@@ -75,7 +75,7 @@ def compare_with_host(
         got = device.run(counts)
         difference = _first_difference(host.run(counts), got)
         checks.append(
-            StreamCheck(title=title, windows=len(got), tripped=got.tripped.any(), difference=difference)
+            StreamCheck(title=title, windows=len(got), tripped=bool(got.tripped.any()), difference=difference)
         )
         ticks.append(np.column_stack([got.push_ticks, got.extract_ticks, got.classify_ticks]))
     stages = np.concatenate(ticks)

@@ -68,7 +68,8 @@ class Soak(BaseModel):
     def summary(self) -> str:
         return (
             f"{self.false_trips} false trips in {self.hours:.2f} simulated hours: "
-            f"{self.false_trips / self.hours:.2g} an hour, and below {self.upper_per_hour:.2g} with 95% confidence"
+            f"{self.false_trips / self.hours:.2g} an hour, "
+            f"and below {self.upper_per_hour:.2g} with 95% confidence"
         )
 
 

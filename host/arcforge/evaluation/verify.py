@@ -9,18 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import chi2
 
-from arcforge.errors import InputError
 from arcforge.evaluation.detect import trip_time_s
 from arcforge.evaluation.rows import Row
 from arcforge.evaluation.targets import Target
 from arcforge.evaluation.verification import Failure, RowResult, Soak
-from arcforge.mains import check_mains
 from arcforge.parallel import parallel_map
 from arcforge.recordings import Entry
+from arcforge.recordings.arc_input import check_labels, read_current
 from arcforge.simulation.rig import Purpose, Rig
 from arcforge.simulation.scenarios import household_circuit
 from arcforge.standards import BreakTimes
-from arcforge.training.measured import check_arc_labels
 from arcforge_codegen.description import Detector
 
 SOAK_SEGMENT_S = 10.0
@@ -62,7 +60,8 @@ class Bench:
         dice = rig.dice(
             Purpose.VERIFICATION, row.duration_s, zlib.crc32(f"{row.group}/{row.name}".encode()), trial
         )
-        capture = rig.capture(row.circuit(dice, trial), dice)
+        circuit = row.circuit(dice, trial)
+        capture = rig.capture(circuit, dice)
         trip_s = self._trip_s(capture.counts)
         arc_s = float(capture.ignitions_s[0]) if len(capture.ignitions_s) else None
 
@@ -78,7 +77,10 @@ class Bench:
             is_timed = row.measure == "break time"
             measured = open_s - arc_s if is_timed else float(np.sum(capture.ignitions_s < open_s))
             cause = "too late" if measured > row.limit else None
-        failure = self._failure(f"trial {trial}: {cause}", capture.counts, arc_s, trip_s) if cause else None
+        arc = f" ({circuit.gap.summary()})" if cause and circuit.gap else ""
+        failure = (
+            self._failure(f"trial {trial}: {cause}{arc}", capture.counts, arc_s, trip_s) if cause else None
+        )
         return measured, failure
 
     def run_rows(self, rows: Sequence[Row], trials: int) -> list[RowResult]:
@@ -125,13 +127,10 @@ class Bench:
 
     def run_recordings(self, entries: Sequence[Entry], table: BreakTimes | None) -> list[RowResult]:
         """A row for each entry, from a fresh state. An arc is taken to burn from the entry's start."""
-        check_arc_labels(entries)
+        check_labels(entries)
 
         def run(entry: Entry) -> RowResult:
-            amperes = entry.load().resampled(self.rig.rate_hz).samples
-            if len(amperes) < self.rig.window_frames:
-                raise InputError(f"{entry.where}: {entry.name} is shorter than one half-cycle")
-            check_mains(entry.name, amperes, self.rig.rate_hz, self.rig.mains_hz)
+            amperes = read_current(entry, self.rig.rate_hz, self.rig.mains_hz)
             counts = self.rig.adc.counts(amperes)
             trip_s, amps, is_arc = self._trip_s(counts), float(amperes.std()), entry.label == "arc"
             limit = table.limit_s(max(amps, 1e-3)) if is_arc and table else None

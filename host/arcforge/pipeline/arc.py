@@ -1,7 +1,7 @@
 """What the settings of an arc recipe mean to each stage."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,6 +57,10 @@ class ArcRecipe:
         return grades_of(self.standard, self.settings.mains.volts, window_s, delay_s)
 
     @property
+    def nuisance_share(self) -> float:
+        return self.standard.nuisance_share * self.settings.trip.sensitivity
+
+    @property
     def rig(self) -> "Rig":
         from arcforge.simulation.rig import Rig
         from arcforge.simulation.sensor import Sensor
@@ -73,7 +77,8 @@ class ArcRecipe:
         )
 
     def rules(self) -> list[list[float]]:
-        return [[amps, grade.verdicts, grade.span_windows] for amps, grade in self.grades.items()]
+        counts = [[amps, grade.verdicts, grade.span_windows] for amps, grade in self.grades.items()]
+        return [*counts, [self.nuisance_share]]
 
     def simulate(self, workers: int | None) -> list[Path]:
         from arcforge.simulation.dataset import simulate_training_set
@@ -93,7 +98,7 @@ class ArcRecipe:
         from arcforge.training.arc import train_arc_detector
 
         return train_arc_detector(
-            self.settings, self.rig, self.front_end, self.grades, shards, takes, workers
+            self.settings, self.rig, self.front_end, self.grades, self.nuisance_share, shards, takes, workers
         )
 
     def detect(
@@ -107,6 +112,7 @@ class ArcRecipe:
     ) -> "ArcDetection":
         from arcforge.evaluation.detect import detect_arcs
         from arcforge.recordings import stream
+        from arcforge.recordings.arc_input import check_rate
 
-        blocks = stream(file, detector.front_end.rate_hz, channel, scale, rate)
+        blocks = stream(file, detector.front_end.rate_hz, channel, scale, rate, partial(check_rate, file))
         return detect_arcs(file, blocks, detector, self.settings.mains.hz, target)

@@ -55,7 +55,8 @@ def trained_model(project: Project) -> TrainedModel:
     model, origin = load_model(project.build / "model")
     if changed := sorted(_differences(origin, _origin(project))):
         raise InputError(
-            f"{project.root / SETTINGS_FILE}: {', '.join(changed)} changed since training; run `arcforge train`"
+            f"{project.root / SETTINGS_FILE}: {', '.join(changed)} changed since training; "
+            "run `arcforge train`"
         )
     return model
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from arcforge.project.board import BoardSettings
 from arcforge.tables import Table
@@ -20,11 +20,11 @@ class Data(Table):
 class VmdSettings(Table):
     modes: int = setting(7, "Modes, each of which gives six features.", 1, 16)
     alpha: int = setting(2000, "The bandwidth penalty: higher makes narrower modes.", 50, 100_000)
-    iterations: int = setting(6, "Moves of the centre frequencies. The device always runs them all.", 0, 100)
+    iterations: int = setting(3, "Moves of the centre frequencies. The device always runs them all.", 0, 100)
 
 
 class Budget(Table):
-    window_instructions: int = setting(350_000, "Cortex-M4 instructions for the worst window.", 1)
+    window_instructions: int = setting(400_000, "Cortex-M4 instructions for the worst window.", 1)
     flash_bytes: int = setting(32_768, "Flash for the library alone.", 1)
     ram_bytes: int = setting(16_384, "RAM for the library alone, stack included.", 1)
 
@@ -60,17 +60,27 @@ class SensorSettings(Table):
 
 
 class Simulation(Table):
-    circuits: int = setting(12_000, "Random circuits to train on. 0 trains on recordings alone.", 0, 200_000)
+    circuits: int = setting(32_000, "Random circuits to train on. 0 trains on recordings alone.", 0, 200_000)
+
+    @field_validator("circuits")
+    @classmethod
+    def _can_be_split(cls, circuits: int) -> int:
+        if 0 < circuits < 200:
+            raise ValueError("should be 0, or at least 200 to split for training, validation and test")
+        return circuits
 
 
 class Training(Table):
-    filters: int = setting(32, "Channels in each layer of the network.", 4, 128)
-    epochs: int = setting(24, "Passes over the training data.", 1, 1000)
+    filters: int = setting(28, "Channels in each layer of the network.", 4, 128)
+    epochs: int = setting(16, "Passes over the training data.", 1, 1000)
     leave_out_families: bool = setting(False, "Also score each load family after training without it (slow).")
 
 
 class Trip(Table):
     standard: str = setting("iec-62606", "iec-62606, ul-1699, gb-14287.4, or your own file of limits.")
+    sensitivity: float = setting(
+        1, "Times the standard's nuisance_share: higher misses fewer arcs and trips more.", 1e-3, 50
+    )
     mechanism_ms: float = setting(20, "From the trip signal until the contacts are open.", 0, 1000)
     boot_ms: float = setting(10, "From power-on until the detector takes its first sample.", 0, 50)
     processing_ms: float = setting(5, "The longest wait from a window's last sample to its verdict.", 0, 100)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -69,12 +69,18 @@ def stream(
     channel: ChannelChoice = None,
     scale: float = 1.0,
     rate: float | None = None,
+    check_rate: Callable[[float], None] | None = None,
 ) -> Iterator[np.ndarray]:
-    """Blocks that join to exactly `load(...).resampled(rate_hz).samples`, in bounded memory."""
+    """Blocks that join to exactly `load(...).resampled(rate_hz).samples`, in bounded memory.
+
+    `check_rate` is called with the file's own rate, before any block.
+    """
     source = open_source(Path(path))
     _require_positive(source.path, "rate", rate_hz)
     reader = Reader(source, source.select(channel), scale, rate)
     from_hz = reader.rate_hz()
+    if check_rate:
+        check_rate(from_hz)
     return (_shaped(block, channel) for block in _resampled(source.path, reader.blocks(), from_hz, rate_hz))
 
 

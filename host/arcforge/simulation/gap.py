@@ -35,6 +35,15 @@ class Gap:
     restrike_v: NDArray[np.float64]
     burning_v: NDArray[np.float64]
 
+    @property
+    def igniting_v(self) -> NDArray[np.float64]:
+        """The restrike voltages of the half-cycles that are neither missed nor bridged."""
+        return self.restrike_v[(self.restrike_v != BRIDGED) & (self.restrike_v != OPEN)]
+
+    def summary(self) -> str:
+        restrike = f"{self.igniting_v.mean():.0f} ± {self.igniting_v.std():.0f} V"
+        return f"restrike {restrike}, burning {self.burning_v.mean():.0f} V, noise {self.noise_v:.1f} V"
+
 
 CONSTANTS = [item.name for item in fields(Gap) if item.type in (int, float)]
 _STATE = ["lit", "bridged", "conductance", "polarity", "weakness", "noise", "slow", "middle", "fast"]

@@ -99,6 +99,6 @@ def draw_gap(dice: Dice, supply: Supply, onset_s: float, before: float = BRIDGED
 
 def confine_arcing(dice: Dice, gap: Gap, halves: NDArray[np.int64]) -> None:
     """Let the gap arc in just these half-cycles."""
-    voltages = gap.restrike_v[(gap.restrike_v != BRIDGED) & (gap.restrike_v != OPEN)]
+    voltages = gap.igniting_v
     gap.restrike_v[:] = gap.restrike_v[0]
     gap.restrike_v[halves] = dice.rng.choice(voltages, len(halves))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from arcforge.simulation.circuit import Circuit, Solution, solve
 from arcforge.simulation.dice import Dice
-from arcforge.simulation.gap import BRIDGED
+from arcforge.simulation.gap import BRIDGED, OPEN
 from arcforge.simulation.sensor import Sensor, mounted, random_sensor, sense
 from arcforge_codegen.description import Adc
 
@@ -81,11 +81,12 @@ def _label(
         chosen = chosen & (places >= 0) & (places < windows)
         arc_amps[places[chosen].astype(int)] = amps[chosen]
 
-    # A missed or feeble half-cycle in the midst of a series arc is neither healthy nor arcing.
+    # In the midst of a series arc, a missed half-cycle belongs to the arc and a feeble one is moot.
     if circuit.gap.restrike_v[0] == BRIDGED:
         after_arc = np.convolve(arcing, np.ones(4))[: len(arcing)] > 0
         middles = circuit.supply.half_cycle_starts_s() / window_s + 0.5
         mark(middles, np.full(len(arcing), np.nan), after_arc & (circuit.gap.restrike_v != BRIDGED))
+        mark(middles, np.roll(solution.arc_rms_a, 1), np.roll(arcing, 1) & (circuit.gap.restrike_v == OPEN))
     # One window for each ignition, and any that lies between two ignitions of an unbroken run.
     ignitions = np.floor((solution.ignition_s + _IGNITION_DELAY_S) / window_s)
     skipped = arcing & np.roll(arcing, 1) & (ignitions - np.roll(ignitions, 1) == 2)

@@ -1,6 +1,7 @@
 """The random circuits that a detector is trained on and soaked in."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from arcforge.simulation.circuit import Appliance, Circuit
 from arcforge.simulation.dice import Dice
@@ -24,11 +25,15 @@ KINDS = {"healthy": 0.56, "series": 0.37, "parallel": 0.03, "next-door": 0.04}
 _COMPANY = {"healthy": (0.7, 0.4, 0.2), "series": (0.55, 0.1), "parallel": (0.5, 0.2), "next-door": (1, 0.3)}
 
 _NAMES = list(FAMILIES)
-_WEIGHTS = np.cumsum([family.weight for family in FAMILIES.values()])
+_IN_HOMES = np.cumsum([family.weight for family in FAMILIES.values()])
+# Phase control looks most like an arc, so training sees more of it than a home has.
+_IN_TRAINING = np.cumsum([family.weight * (1.7 if family.has_knob else 1) for family in FAMILIES.values()])
 
 
-def _any_appliance(dice: Dice, least_amps: float = 0.0, as_sold: bool = False) -> Appliance:
-    family = _NAMES[np.searchsorted(_WEIGHTS, dice.between(0, _WEIGHTS[-1]))]
+def _any_appliance(
+    dice: Dice, least_amps: float = 0.0, as_sold: bool = False, weights: NDArray[np.float64] = _IN_TRAINING
+) -> Appliance:
+    family = _NAMES[np.searchsorted(weights, dice.between(0, weights[-1]))]
     return draw_appliance(dice, family, least_amps, as_sold)
 
 
@@ -67,20 +72,22 @@ def training_circuit(dice: Dice) -> tuple[str, Circuit]:
     has_series_arc = kind == "series" or (kind == "next-door" and dice.chance(0.7))
     # Most healthy loads are as large as the arcing ones, so that size alone says little.
     least_amps = LEAST_ARC_A if has_series_arc or dice.chance(0.6) else 0.0
+    others = _others(dice, _COMPANY[kind])
     # The standards test most arcs on a resistor.
-    is_resistive = has_series_arc and dice.chance(0.25)
+    is_resistive = has_series_arc and dice.chance(0.33)
     main = _any_appliance(dice, least_amps)
     if is_resistive:
-        main = Appliance("heater", heater(dice, dice.spread(2, 8) * 230 / dice.volts))
+        main = Appliance(
+            "heater", heater(dice, dice.spread(2, 6 if others else 70) * (230 / dice.volts) ** 0.5)
+        )
     main.behind_gap = has_series_arc
-    others = _others(dice, _COMPANY[kind])
     supply = draw_supply(dice, amps=dice.spread(16, 64 if kind != "parallel" else 200))
     circuit = Circuit(supply, [main, *others], dice.duration_s, gap_next_door=kind == "next-door")
 
     onset_s = -1.0 if dice.chance(0.3) else dice.between(0, 0.5 * dice.duration_s)
-    if dice.chance(0.12):
-        # The device closes onto the whole circuit, and starts to sample a moment later.
-        onset_s, closing_s = -1.0, -dice.between(0, 0.03)
+    if dice.chance(0.3 if is_resistive and not others else 0.12):
+        # The device closes onto the whole circuit and boots, or the whole circuit is switched on.
+        onset_s, closing_s = -1.0, dice.between(-0.03, 0.0) if dice.chance(0.6) else dice.between(0, 0.15)
         for appliance in circuit.appliances:
             appliance.toggles_s.clear()
             switch_at(dice, appliance, [closing_s])
@@ -100,6 +107,11 @@ def household_circuit(dice: Dice) -> Circuit:
     for _ in range(dice.rng.integers(1, 6)):
         times_s = np.cumsum(0.3 + dice.rng.exponential(4, int(dice.duration_s) + 1))
         appliances.append(
-            switch_at(dice, _any_appliance(dice, as_sold=True), list(times_s), running=dice.chance(0.5))
+            switch_at(
+                dice,
+                _any_appliance(dice, as_sold=True, weights=_IN_HOMES),
+                list(times_s),
+                running=dice.chance(0.5),
+            )
         )
     return Circuit(draw_supply(dice, amps=dice.spread(16, 64)), appliances, dice.duration_s)

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold
-from torch import nn
 
 from arcforge.errors import InputError
 from arcforge.export import export_onnx, export_tflite
 from arcforge.project.settings import ArcSettings
+from arcforge.recordings.arc_input import LABELS
 from arcforge.simulation.examples import example_streams, known_arc
 from arcforge.simulation.loads import FAMILIES
 from arcforge.simulation.rig import Rig
 from arcforge.training import arc_network
-from arcforge.training.arc_network import HISTORY, arc_logits, grade_targets, histories
+from arcforge.training.arc_network import HISTORY, ArcNetwork, grade_targets, histories
 from arcforge.training.margins import choose_margins
-from arcforge.training.measured import LABELS, Take, excerpts
+from arcforge.training.measured import Take, excerpts
 from arcforge.training.scaling import STEPS_PER_DEVIATION, fit_scaling, scale
 from arcforge.training.scores import Evaluation, LeftOut, Score, score
 from arcforge.training.simulated import SimulatedSet, featurise
@@ -30,8 +30,7 @@ from arcforge_codegen.library import generate_library
 from arcforge_codegen.network import read_network
 
 _CALIBRATION_WINDOWS = 4000
-_LEARNING_RATE = 5e-3
-_ADAPTING_RATE = 1.5e-3
+_ADAPTING_PACE = 0.1
 _ADAPTING_CAPTURES = 48_000
 _RECORDED_SHARE = 0.25
 
@@ -41,7 +40,8 @@ class _Candidate:
     detector: Detector
     tflite: bytes
     calibration: NDArray[np.float32]
-    float_margin: float
+    margins: list[float]
+    """As logits, for the float network."""
 
 
 class _Trainer:
@@ -53,10 +53,12 @@ class _Trainer:
         rig: Rig,
         front_end: HostFrontEnd,
         grades: dict[float, Grade],
+        nuisance_share: float,
         simulated: SimulatedSet,
         takes: Sequence[Take],
     ) -> None:
         self.settings, self.rig, self.simulated, self.takes = settings, rig, simulated, takes
+        self.nuisance_share = nuisance_share
         self.rng = np.random.default_rng(settings.seed)
         features, arc_amps = simulated.features, simulated.arc_amps
         self.take_of_excerpt = np.empty(0, np.int64)
@@ -73,15 +75,15 @@ class _Trainer:
         classes = ("normal", *(f"arc from {amps:g} A" if amps else "arc" for amps in grades))
         self.detector = Detector(front_end.front_end, rig.adc, classes, HISTORY, scaling, (*grades.values(),))
 
-    def fitted(self, captures: NDArray[np.int64], description: str) -> nn.Sequential:
+    def fitted(self, captures: NDArray[np.int64], description: str) -> ArcNetwork:
         training = self.settings.training
         grades = len(self.detector.grades)
-        network = arc_network.new_network(self.inputs.shape[2], training.filters, grades, self.settings.seed)
+        network = ArcNetwork(self.inputs.shape[2], training.filters, grades, self.settings.seed)
         order = np.concatenate([self.rng.permutation(captures) for _ in range(training.epochs)])
-        arc_network.fit(network, self.inputs, self.targets, order, _LEARNING_RATE, description)
+        arc_network.fit(network, self.inputs, self.targets, order, 1.0, description)
         return network
 
-    def with_takes(self, base: nn.Sequential | None, takes: Sequence[int], description: str) -> nn.Sequential:
+    def with_takes(self, base: ArcNetwork | None, takes: Sequence[int], description: str) -> ArcNetwork:
         """`base` adapted to these takes, with simulated circuits mixed in so that it forgets none."""
         recorded = len(self.simulated) + np.flatnonzero(np.isin(self.take_of_excerpt, takes))
         if base is None:
@@ -90,40 +92,41 @@ class _Trainer:
         is_recorded = self.rng.random(len(order)) < _RECORDED_SHARE
         order[is_recorded] = self.rng.choice(recorded, is_recorded.sum())
         network = deepcopy(base)
-        arc_network.fit(network, self.inputs, self.targets, order, _ADAPTING_RATE, description)
+        arc_network.fit(network, self.inputs, self.targets, order, _ADAPTING_PACE, description)
         return network
 
-    def quantised(self, network: nn.Sequential) -> _Candidate:
+    def margins(self, network: ArcNetwork, validation: NDArray[np.int64]) -> list[float]:
+        logits = network.logits(self.inputs[validation])
+        return choose_margins(logits, self.targets[validation], self.detector.grades, self.nuisance_share)
+
+    def quantised(self, network: ArcNetwork) -> _Candidate:
         pool = self.simulated.train if len(self.simulated) else len(self.inputs)
         windows = histories(self.inputs[self.rng.choice(pool, _CALIBRATION_WINDOWS)])
         chosen = windows[np.arange(len(windows)), self.rng.integers(windows.shape[1], size=len(windows))]
         calibration = (chosen / STEPS_PER_DEVIATION).astype(np.float32)
-        tflite = export_tflite(network, calibration, 1 / STEPS_PER_DEVIATION)
+        tflite = export_tflite(network.for_one_window(), calibration, 1 / STEPS_PER_DEVIATION)
 
-        validation = self.simulated.validation
-        logits = arc_logits(network, self.inputs[validation])
-        margins = choose_margins(
-            logits, self.targets[validation], self.detector.grades, self.settings.training
-        )
+        margins = self.margins(network, self.simulated.validation)
         step = read_network(tflite).output_scale
         pairs = zip(self.detector.grades, margins, strict=True)
         grades = tuple(replace(grade, margin=round(margin / step + 0.5)) for grade, margin in pairs)
-        return _Candidate(replace(self.detector, grades=grades), tflite, calibration, margins[0])
+        return _Candidate(replace(self.detector, grades=grades), tflite, calibration, margins)
 
-    def score_simulated(self, network: nn.Sequential, candidate: _Candidate, host: HostDetector) -> Score:
+    def score_simulated(self, network: ArcNetwork, candidate: _Candidate, host: HostDetector) -> Score:
         inputs, targets = self.inputs[self.simulated.test], self.targets[self.simulated.test][..., 0]
         known = targets != 0
         scores = host.score(histories(inputs)[known]).astype(int)
+        steps = [grade.margin for grade in candidate.detector.grades]
         return score(
             "simulated",
             f"half-cycles of {len(inputs):,} simulated circuits that training never saw",
             LABELS,
             truth=targets[known] > 0,
-            int8_labels=scores[:, 1] - scores[:, 0] >= candidate.detector.grades[0].margin,
-            float_labels=arc_logits(network, inputs)[known][:, 0] > candidate.float_margin,
+            int8_labels=(scores[:, 1:] - scores[:, :1] >= steps).any(axis=1),
+            float_labels=(network.logits(inputs)[known] > candidate.margins).any(axis=1),
         )
 
-    def cross_validate(self, base: nn.Sequential | None, groups: list[str]) -> Score:
+    def cross_validate(self, base: ArcNetwork | None, groups: list[str]) -> Score:
         folds = GroupKFold(min(self.settings.data.folds, len(set(groups))))
         columns = []
         for fold, (seen, unseen) in enumerate(folds.split(groups, groups=groups)):
@@ -132,11 +135,11 @@ class _Trainer:
             host = HostDetector(generate_library(candidate.detector, candidate.tflite))
             for take in (self.takes[index] for index in unseen):
                 verdicts = host.run(self.rig.adc.counts(take.amperes))
-                logits = arc_logits(network, scale(verdicts.features, self.detector.scaling)[None])[0, :, 0]
+                logits = network.logits(scale(verdicts.features, self.detector.scaling)[None])[0]
                 parts = (
                     take.is_arc > 0,
                     verdicts.labels > 0,
-                    logits > candidate.float_margin,
+                    (logits > candidate.margins).any(axis=1),
                     fold,
                     take.name,
                 )
@@ -148,12 +151,9 @@ class _Trainer:
         simulated = self.simulated
         present, main = simulated.with_family(family)
         network = self.fitted(simulated.train[~present[simulated.train]], f"Training without {family}")
-        validation = simulated.validation[~present[simulated.validation]]
-        logits = arc_logits(network, self.inputs[validation])
-        margin = choose_margins(
-            logits, self.targets[validation], self.detector.grades, self.settings.training
-        )[0]
-        flagged, targets = arc_logits(network, self.inputs[main])[..., 0] > margin, self.targets[main][..., 0]
+        margins = self.margins(network, simulated.validation[~present[simulated.validation]])
+        flagged = np.asarray((network.logits(self.inputs[main]) > margins).any(axis=2))
+        targets = self.targets[main][..., 0]
         is_healthy = (targets < 0).all(axis=1)
         return LeftOut(
             family=family,
@@ -167,6 +167,7 @@ def train_arc_detector(
     rig: Rig,
     front_end: FrontEnd,
     grades: dict[float, Grade],
+    nuisance_share: float,
     shards: Sequence[Path],
     takes: Sequence[Take],
     workers: int | None = None,
@@ -177,7 +178,7 @@ def train_arc_detector(
         )
     host_front_end = HostFrontEnd(front_end)
     simulated = featurise(shards, host_front_end, workers)
-    trainer = _Trainer(settings, rig, host_front_end, grades, simulated, takes)
+    trainer = _Trainer(settings, rig, host_front_end, grades, nuisance_share, simulated, takes)
 
     evaluation = Evaluation(scores=[])
     network = trainer.fitted(simulated.train, "Training") if shards else None
@@ -205,7 +206,7 @@ def train_arc_detector(
     return TrainedModel(
         candidate.detector,
         candidate.tflite,
-        export_onnx(network, candidate.calibration[:256]),
+        export_onnx(network.for_one_window(), candidate.calibration[:256]),
         evaluation,
         known_arc(rig, host, recorded_arcs),
         example_streams(rig),

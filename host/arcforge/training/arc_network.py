@@ -13,46 +13,56 @@ from arcforge.training.scaling import STEPS_PER_DEVIATION
 
 HISTORY = 10
 
+_TAPS_AND_STRIDES = ((1, 1), (3, 1), (2, 2), (4, 1), (1, 1))
 _BATCH_CAPTURES = 64
 _WELL_SHORT = 0.5
+_HEAVY_GRADE_WEIGHT = 0.5
+# A random offset on each capture's features keeps the network from learning circuits by heart.
+_OFFSET_DEVIATIONS = 0.1
 
 
-def new_network(features: int, filters: int, grades: int, seed: int) -> nn.Sequential:
-    # One thread gives the same bytes on any number of cores, and layers this small gain little from more.
-    torch.set_num_threads(1)
-    torch.manual_seed(seed)
-    return nn.Sequential(
-        *(nn.Conv1d(features, filters, 1), nn.ReLU()),
-        *(nn.Conv1d(filters, filters, 3), nn.ReLU()),
-        *(nn.Conv1d(filters, filters, 2, stride=2), nn.ReLU()),
-        *(nn.Conv1d(filters, filters, 4), nn.ReLU()),
-        nn.Conv1d(filters, 1 + grades, 1),
-    )
-
-
-def _arc_logits(network: nn.Sequential, inputs: torch.Tensor) -> torch.Tensor:
-    """The network at every window of `(captures, windows, features)` in one pass.
+class ArcNetwork(nn.Module):
+    """Gives each grade's logit at every window of `(captures, windows, features)` in one pass.
 
     Neighbouring windows share most of their work, which turning each stride into a dilation exposes.
     """
-    values = functional.pad(inputs.float() / STEPS_PER_DEVIATION, (0, 0, HISTORY - 1, 0))
-    spacing = 1
-    for layer in network:
-        if isinstance(layer, nn.Conv1d):
-            taps = layer.kernel_size[0]
+
+    def __init__(self, features: int, filters: int, grades: int, seed: int) -> None:
+        super().__init__()
+        # One thread gives the same bytes on any number of cores, and small layers gain little from more.
+        torch.set_num_threads(1)
+        torch.manual_seed(seed)
+        widths = [features, *[filters] * (len(_TAPS_AND_STRIDES) - 1), 1 + grades]
+        self.layers = nn.ModuleList(
+            nn.Linear(taps * widths[n], widths[n + 1]) for n, (taps, _) in enumerate(_TAPS_AND_STRIDES)
+        )
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        values = functional.pad(inputs / STEPS_PER_DEVIATION, (0, 0, HISTORY - 1, 0))
+        spacing = 1
+        for layer, (taps, stride) in zip(self.layers, _TAPS_AND_STRIDES, strict=True):
             length = values.shape[1] - spacing * (taps - 1)
             if taps > 1:
                 values = torch.cat([values[:, tap * spacing :][:, :length] for tap in range(taps)], dim=2)
-            values = functional.linear(values, layer.weight.transpose(1, 2).flatten(1), layer.bias)
-            spacing *= layer.stride[0]
-        else:
-            values = layer(values)
-    return values[..., 1:] - values[..., :1]
+            values = layer(values) if layer is self.layers[-1] else layer(values).relu_()
+            spacing *= stride
+        return values[..., 1:] - values[..., :1]
 
+    def logits(self, inputs: NDArray[np.int8]) -> NDArray[np.float32]:
+        with torch.no_grad():
+            return torch.cat([self(part) for part in torch.from_numpy(inputs).split(256)]).numpy()
 
-def arc_logits(network: nn.Sequential, inputs: NDArray[np.int8]) -> NDArray[np.float32]:
-    with torch.no_grad():
-        return torch.cat([_arc_logits(network, part) for part in torch.from_numpy(inputs).split(256)]).numpy()
+    def for_one_window(self) -> nn.Sequential:
+        """The same weights as plain convolutions over one history, as the device runs them."""
+        modules: list[nn.Module] = []
+        for layer, (taps, stride) in zip(self.layers, _TAPS_AND_STRIDES, strict=True):
+            weight, bias = (parameter.detach() for parameter in layer.parameters())
+            convolution = nn.Conv1d(weight.shape[1] // taps, len(weight), taps, stride)
+            convolution.load_state_dict(
+                {"weight": weight.unflatten(1, (taps, -1)).transpose(1, 2), "bias": bias}
+            )
+            modules += [convolution, nn.ReLU()]
+        return nn.Sequential(*modules[:-1])
 
 
 def histories(inputs: NDArray[np.int8]) -> NDArray[np.int8]:
@@ -67,27 +77,37 @@ def grade_targets(arc_amps: NDArray[np.float16], least_amps: Sequence[float]) ->
     return ((amps >= least) & (amps > 0)).astype(np.int8) - (amps <= _WELL_SHORT * least)
 
 
-def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return (functional.softplus(-logits * targets) * (targets != 0)).mean()
-
-
 def fit(
-    network: nn.Sequential,
+    network: ArcNetwork,
     inputs: NDArray[np.int8],
     targets: NDArray[np.int8],
     order: NDArray[np.int64],
-    rate: float,
+    pace: float,
     description: str,
 ) -> None:
-    """Train on the captures that `order` lists, in that order."""
+    """Train on the captures that `order` lists, in that order. `pace` scales the learning rates."""
     all_inputs, all_targets = torch.from_numpy(inputs), torch.from_numpy(targets)
     batches = torch.from_numpy(order).split(_BATCH_CAPTURES)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, rate, total_steps=len(batches) + 20, pct_start=0.1
-    )
+    # At equal false alarms, Muon on the hidden layers finds more arcs in the same time than Adam.
+    hidden = [parameter for parameter in network.layers[:-1].parameters() if parameter.ndim == 2]
+    rest = [parameter for parameter in network.parameters() if not any(parameter is p for p in hidden)]
+    optimisers = [
+        torch.optim.Muon(hidden, lr=0.02 * pace, weight_decay=0.06),
+        torch.optim.Adam(rest, lr=0.005 * pace, fused=True),
+    ]
+
+    def share_of_rate(step: int) -> float:
+        done = step / len(batches)
+        return min(0.01 + done / 0.03, 1.0, (1 - done) / 0.7)
+
+    schedules = [torch.optim.lr_scheduler.LambdaLR(optimiser, share_of_rate) for optimiser in optimisers]
+    weights = torch.tensor([1.0] + [_HEAVY_GRADE_WEIGHT] * (targets.shape[2] - 1))
     for batch in track(batches, description, len(batches)):
-        optimiser.zero_grad()
-        _loss(_arc_logits(network, all_inputs[batch]), all_targets[batch]).backward()
-        optimiser.step()
-        schedule.step()
+        offsets = _OFFSET_DEVIATIONS * STEPS_PER_DEVIATION * torch.randn(len(batch), 1, inputs.shape[2])
+        wanted = all_targets[batch]
+        losses = functional.softplus(-network(all_inputs[batch] + offsets) * wanted) * (wanted != 0)
+        network.zero_grad()
+        (losses * weights).mean().backward()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()

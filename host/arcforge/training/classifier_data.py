@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge.errors import InputError
-from arcforge.mains import check_mains
 from arcforge.progress import track
 from arcforge.project.classifier_settings import RecordSettings
 from arcforge.recordings import Entry, check_duplicates
+from arcforge.recordings.arc_input import check_mains
 from arcforge.recordings.headings import fold
 from arcforge.recordings.records import cut_record, load_channels, record_start
 from arcforge_codegen.description import Adc

@@ -1,18 +1,44 @@
 """Choosing each grade's threshold on validation circuits."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arcforge.project.settings import Training
 from arcforge_codegen.description import Grade
+
+_TAIL_SHARE = 0.01
+_LEAST_TAIL = 10
+
+
+def _tripping_level(logits: NDArray[np.float32], grade: Grade) -> NDArray[np.float32]:
+    """For each capture, the highest threshold at which it would trip if it went on as it is."""
+    span = min(grade.span_windows, logits.shape[1])
+    verdicts = math.ceil(grade.verdicts * span / grade.span_windows)
+    spans = np.lib.stride_tricks.sliding_window_view(logits, span, axis=1)
+    return np.partition(spans, -verdicts, axis=2)[..., -verdicts].max(axis=1)
+
+
+def _exceeded_by(levels: NDArray[np.float32], share: float) -> float:
+    """So few captures lie that far out that their own quantile would jump from seed to seed. An
+    exponential fitted to the tail is steadier."""
+    tail = max(_LEAST_TAIL, round(_TAIL_SHARE * len(levels)))
+    start, *highest = np.sort(levels)[-tail - 1 :]
+    return float(start + (np.mean(highest) - start) * math.log(tail / len(levels) / share))
 
 
 def choose_margins(
-    logits: NDArray[np.float32], targets: NDArray[np.int8], grades: Sequence[Grade], training: Training
+    logits: NDArray[np.float32], targets: NDArray[np.int8], grades: Sequence[Grade], nuisance_share: float
 ) -> list[float]:
-    if not len(logits):
-        return [0.0] * len(grades)
+    """One logit for all grades, at which about `nuisance_share` of the healthy captures would trip.
+
+    A grade that healthy captures hardly approach gets a lower one, since heavy arcs have little time to
+    spare. None is below 0, where an arc is as likely as not.
+    """
     healthy = logits[(targets[..., 0] < 0).all(axis=1)]
-    return [float(np.quantile(healthy[..., 0], 0.997))] * len(grades)
+    if len(healthy) <= _LEAST_TAIL:
+        return [0.0] * len(grades)
+    levels = np.array([_tripping_level(healthy[..., index], grade) for index, grade in enumerate(grades)])
+    common = _exceeded_by(levels.max(axis=0), nuisance_share)
+    return [max(min(common, _exceeded_by(own, nuisance_share / 10)), 0.0) for own in levels]

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge.errors import InputError
-from arcforge.mains import check_mains
 from arcforge.progress import track
 from arcforge.recordings import Entry, check_duplicates
+from arcforge.recordings.arc_input import check_labels, read_current
 from arcforge.simulation.dataset import CAPTURE_WINDOWS
 from arcforge.simulation.rig import Rig
 from arcforge_codegen.host import HostFrontEnd
-
-LABELS = ("normal", "arc")
 
 _EXCERPTS = 4000
 _LEAST_EXCERPTS_EACH = 2
@@ -32,17 +30,9 @@ class Take:
     """For each window: 1, 0, or NaN where no row says."""
 
 
-def check_arc_labels(entries: Sequence[Entry]) -> None:
-    for entry in entries:
-        if entry.label not in LABELS:
-            raise InputError(
-                f"{entry.where}: an arc recipe takes the labels normal and arc, not {entry.label!r}"
-            )
-
-
 def read_takes(entries: Sequence[Entry], rig: Rig) -> list[Take]:
     """Rows on one file share a take, so that a short range keeps the cycles before it as history."""
-    check_arc_labels(entries)
+    check_labels(entries)
     check_duplicates(entries, [entry.load() for entry in track(entries, "Reading recordings", len(entries))])
     rows_by_take = defaultdict(list)
     for entry in entries:
@@ -53,10 +43,7 @@ def read_takes(entries: Sequence[Entry], rig: Rig) -> list[Take]:
     takes = []
     for rows in track(rows_by_take.values(), "Resampling recordings", len(rows_by_take)):
         first = rows[0]
-        amperes = replace(first, start_s=None, end_s=None).load().resampled(rig.rate_hz).samples
-        if amperes.ndim != 1:
-            raise InputError(f"{first.where}: an arc recipe takes one channel, the current")
-        check_mains(f"{first.where}: {first.name}", amperes, rig.rate_hz, rig.mains_hz)
+        amperes = read_current(replace(first, start_s=None, end_s=None), rig.rate_hz, rig.mains_hz)
         middles_s = (np.arange(len(amperes) // rig.window_frames) + 0.5) * rig.window_frames / rig.rate_hz
         is_arc = np.full(len(middles_s), np.nan, np.float32)
         for row in rows:

@@ -45,10 +45,9 @@ def _describe(detector: Detector) -> dict[str, Any]:
 
 
 def _detector(stored: dict[str, Any]) -> Detector:
+    kind: Any = FRONT_ENDS[stored["front_end"].pop("kind")]
     return Detector(
-        front_end=TypeAdapter(FRONT_ENDS[stored["front_end"].pop("kind")]).validate_python(
-            stored["front_end"]
-        ),
+        front_end=TypeAdapter(kind).validate_python(stored["front_end"]),
         adc=TypeAdapter(Adc).validate_python(stored["adc"]),
         classes=tuple(stored["classes"]),
         history=stored["history"],

@@ -54,9 +54,9 @@ const arcforge_verdict_t *arcforge_classify(arcforge_t *self)
 #if ARCFORGE_TRIPS
 static uint8_t choose_label(const int8_t *scores)
 {
-    uint8_t label = 0;
-    while (label < ARCFORGE_CLASSES - 1 && scores[label + 1] - scores[0] >= grades[label].margin) {
-        label++;
+    uint8_t label = ARCFORGE_CLASSES - 1;
+    while (label > 0 && scores[label] - scores[0] < grades[label - 1].margin) {
+        label--;
     }
     return label;
 }

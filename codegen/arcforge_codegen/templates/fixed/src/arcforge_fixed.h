@@ -8,6 +8,14 @@
 #error "arcforge needs an arithmetic right shift"
 #endif
 
+/* Before a loop whose counting would cost about as much as its body. */
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define FIXED_PRAGMA(text) _Pragma(#text)
+#define FIXED_UNROLL(count) FIXED_PRAGMA(GCC unroll count)
+#else
+#define FIXED_UNROLL(count)
+#endif
+
 static inline int32_t fixed_clamp(int32_t value, int32_t low, int32_t high)
 {
     return value < low ? low : (value > high ? high : value);

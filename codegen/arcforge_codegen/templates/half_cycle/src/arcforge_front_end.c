@@ -64,14 +64,13 @@ static int16_t relative(int32_t amplitude, int32_t level_q8)
 static cycle_t measure_outline(const int16_t *window, int16_t *features)
 {
     int32_t sum = 0;
-    for (int32_t n = -WINDOW; n < WINDOW; n++) {
-        sum += window[n];
+    int64_t squares = 0;
+    for (int32_t n = 0; n < WINDOW; n++) {
+        sum += window[n] + window[n - WINDOW];
+        squares += (int64_t)window[n] * window[n] + (int64_t)window[n - WINDOW] * window[n - WINDOW];
     }
     const int32_t mean = sum / (2 * WINDOW);
-    uint64_t energy = 0;
-    for (int32_t n = -WINDOW; n < WINDOW; n++) {
-        energy += fixed_square(window[n] - mean);
-    }
+    const uint64_t energy = (uint64_t)(squares - (int64_t)mean * (2 * sum - 2 * WINDOW * mean));
     const int32_t level_q8 = rms_q8(energy, 2 * WINDOW);
     const int32_t rms = (int32_t)arcforge_sqrt((energy * (65536 / (2 * WINDOW))) >> 16);
 
@@ -95,7 +94,7 @@ static cycle_t measure_outline(const int16_t *window, int16_t *features)
     features[ARCFORGE_FEATURE_DEAD_TIME] = (int16_t)dead_points;
     features[ARCFORGE_FEATURE_FINE_STEP] = relative(fine_step, level_q8);
     features[ARCFORGE_FEATURE_COARSE_STEP] = relative(coarse_step, level_q8);
-    const cycle_t cycle = {mean, rms, level_q8, 0};
+    const cycle_t cycle = {mean, rms, level_q8, 0, 0};
     return cycle;
 }
 
@@ -125,7 +124,8 @@ void arcforge_front_end_extract(arcforge_front_end_t *self, arcforge_front_end_s
     arcforge_find_novelty(self, scratch, cycle.level_q8, features);
     const int32_t *novelty = scratch->vmd.block + ARCFORGE_VMD_LENGTH - WINDOW;
     cycle.trough = arcforge_trace_profiles(self, novelty, cycle.level_q8, features);
-    arcforge_describe_events(self->points + WINDOW_START, &cycle, features + ARCFORGE_FEATURE_EVENTS);
+    cycle.period = (self->half_period_q16 + 16384) >> 15;
+    arcforge_describe_events(self->points + WINDOW_START, &cycle, scratch, features + ARCFORGE_FEATURE_EVENTS);
     describe_modes(&scratch->vmd, cycle.level_q8, features + ARCFORGE_FEATURE_MODES);
 
     memmove(self->points, self->points + WINDOW, WINDOW_START * sizeof self->points[0]);

@@ -32,6 +32,7 @@ typedef struct {
 static series_t series(const int16_t *values)
 {
     series_t result = {values, 0};
+    FIXED_UNROLL(8)
     for (int32_t n = 0; n < N; n++) {
         result.sum += values[n];
     }
@@ -43,6 +44,7 @@ static int64_t comoment(series_t a, series_t b)
 {
     int64_t total = 0;
 #ifdef USE_DSP
+    FIXED_UNROLL(2)
     for (int32_t n = 0; n < N; n += 4) {
         int16x2_t pairs[4];
         memcpy(&pairs[0], a.values + n, 4);
@@ -75,9 +77,11 @@ static void recall(const arcforge_front_end_t *self, int32_t half_cycles, arcfor
     const int32_t older_q8 = sign * (lag_q8 & 255);
     const int32_t newer_q8 = sign * 256 - older_q8;
     int16_t *reference = scratch->reference;
+    FIXED_UNROLL(2)
     for (int32_t n = 0; n < N + 2 * REACH; n++) {
         reference[n] = (int16_t)((past[n] * newer_q8 + past[n - 1] * older_q8 + 128) >> 8);
     }
+    FIXED_UNROLL(8)
     for (int32_t n = 0; n < N; n++) {
         scratch->slope[n] = (int16_t)((reference[n + 2 * REACH] - reference[n]) >> 1);
     }

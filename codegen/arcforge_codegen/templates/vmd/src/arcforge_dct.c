@@ -2,6 +2,7 @@
  * from a complex one of half the length. Complex arrays hold real and imaginary parts in turn. */
 #include "arcforge_dct.h"
 
+#include "arcforge_fixed.h"
 #include "arcforge_vmd_constants.h"
 
 #define N ARCFORGE_VMD_LENGTH
@@ -66,12 +67,17 @@ static void fft(int32_t *z)
     }
     quarter = 2;
 #endif
+    /* Unrolled, each pass has constant strides, which frees the registers that the butterfly needs. */
+    FIXED_UNROLL(6)
     for (; quarter < POINTS; quarter *= 4) {
         const int32_t step = POINTS / (4 * quarter);
         for (int32_t *group = z; group < z + N; group += 8 * quarter) {
-            butterfly(group, quarter, get(group, quarter), get(group, 2 * quarter), get(group, 3 * quarter));
-            for (int32_t j = 1; j < quarter; j++) {
+            for (int32_t j = 0; j < quarter; j++) {
                 int32_t *at = group + 2 * j;
+                if (j == 0 && quarter <= 2) {
+                    butterfly(at, quarter, get(at, quarter), get(at, 2 * quarter), get(at, 3 * quarter));
+                    continue;
+                }
                 butterfly(at, quarter, twiddled(get(at, quarter), 2 * j * step),
                           twiddled(get(at, 2 * quarter), j * step), twiddled(get(at, 3 * quarter), 3 * j * step));
             }

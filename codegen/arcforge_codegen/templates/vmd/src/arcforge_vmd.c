@@ -41,6 +41,7 @@ static inline uint32_t weight(int32_t frequency_q16, int32_t centre_q16)
 static inline uint32_t normaliser(int32_t frequency_q16, const int32_t *centres_q16)
 {
     uint32_t total = VMD_WEIGHT_UNIT;
+    FIXED_UNROLL(8)
     for (int32_t k = 0; k < MODES; k++) {
         total += weight(frequency_q16, centres_q16[k]);
     }
@@ -124,6 +125,7 @@ static uint64_t measure_mode(const int32_t *folded, int32_t exponent, int16_t *f
     uint64_t loudest_pair = 0;
     for (int32_t first = 0; first < N / 2; first += N / 2 / SEGMENTS) {
         uint64_t segment = 0;
+        FIXED_UNROLL(2)
         for (int32_t n = first; n < first + N / 2 / SEGMENTS; n++) {
             const int32_t even = folded[n];
             const int32_t odd = folded[N - 1 - n];
@@ -171,6 +173,7 @@ void arcforge_vmd_features(arcforge_vmd_scratch_t *scratch, int16_t *features)
     for (int32_t k = 0; k < MODES; k++) {
         int16_t *mode_features = features + k * ARCFORGE_VMD_MODE_FEATURES;
         const int32_t centre_q16 = centres_q16[k];
+        FIXED_UNROLL(4)
         for (int32_t bin = 0; bin < N; bin++) {
             const uint32_t mode_weight = weight(bin * BIN_Q16, centre_q16);
             scratch->block[bin] = share_of(scratch->spectrum[bin], mode_weight, scratch->normaliser[bin]);

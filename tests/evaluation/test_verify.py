@@ -1,0 +1,125 @@
+"""The judge, with stand-in detectors whose behaviour is known."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from arcforge import InputError
+from arcforge.evaluation.rows import standard_rows
+from arcforge.evaluation.verification import Verification
+from arcforge.evaluation.verify import Bench
+from arcforge.recordings import read_manifests
+from arcforge.simulation.rig import Purpose
+from arcforge.standards import BUILT_IN, load_standard
+from arcforge.standards.grades import grades_of
+from arcforge_codegen.description import Detector
+from arcforge_codegen.host import Verdicts
+from front_end.errors import FRONT_END, RIG
+
+IEC, GB = (load_standard(name, Path()) for name in ("iec-62606", "GB 14287.4"))
+ROWS = {(row.group, row.name): row for row in standard_rows(IEC, 230, 50_000, boot_s=0.01)}
+
+
+class TripsAt:
+    def __init__(self, time_s):
+        self.time_s = time_s
+
+    def run(self, counts):
+        return Verdicts(None, None, None, np.arange(1, len(counts) // 500 + 1) >= self.time_s * 100 - 1e-6)
+
+
+def bench(trip_s):
+    return Bench(RIG, Detector(FRONT_END, RIG.adc, (), 1, None), TripsAt(trip_s), delay_s=0.025, workers=1)
+
+
+def judge(trip_s, group, name, trials=6):
+    return bench(trip_s).run_rows([ROWS[group, name]], trials)[0]
+
+
+def test_closing_onto_an_arc_counts_the_boot_the_processing_and_the_mechanism():
+    result = judge(0.05, "device closes onto an arc", "32 A", trials=20)
+    # Some arc ignites within a millisecond or two of closing, which is 10 ms before the first sample.
+    assert result.passed and 0.083 < result.worst <= 0.085
+    assert result.margin == pytest.approx(1 - result.worst / 0.12)
+    assert not judge(0.1, "device closes onto an arc", "32 A").passed
+
+
+@pytest.mark.parametrize(
+    ("trip_s", "group", "name", "cause"),
+    [
+        (math.inf, "arc starts under load", "10 A", "no trip"),
+        (0.1, "arc starts under load", "10 A", "before any arc"),
+        (0.55, "arc starts under load", "10 A", "too late"),
+        (0.45, "parallel arc", "150 A", "too late"),
+        (1.0, "cross-talk", "5 A arc next door", "tripped"),
+    ],
+)
+def test_each_way_to_fail_fails(trip_s, group, name, cause):
+    result = judge(trip_s, group, name)
+    assert len(result.failures) == 6 and all(cause in failure.title for failure in result.failures)
+
+
+def test_the_count_rows_hold_exactly_their_arcing_half_cycles_within_a_second():
+    for index, row in enumerate(standard_rows(GB, 230, 50_000, 0.01)[:6]):
+        for trial in range(4):
+            dice = RIG.dice(Purpose.VERIFICATION, row.duration_s, index, trial)
+            ignitions_s = RIG.capture(row.circuit(dice, trial), dice).ignitions_s
+            assert len(ignitions_s) == (14 if row.measure == "trips" else 9) and np.ptp(ignitions_s) < 1
+
+
+def test_a_soak_without_trips_gives_the_rule_of_three_and_a_trip_ends_its_segment():
+    assert bench(math.inf).soak(20 / 3600).upper_per_hour == pytest.approx(2.9957 * 180, rel=1e-3)
+    soak = bench(4.0).soak(20 / 3600)
+    assert (soak.false_trips, soak.hours) == (2, pytest.approx(8 / 3600))
+
+
+def test_recordings_become_rows(tmp_path):
+    np.save(tmp_path / "a.npy", 10 * 2**0.5 * np.sin(np.pi * np.arange(10_000) / 100))
+    (tmp_path / "m.csv").write_text(
+        "file,label,group,rate,start,end\na.npy,arc,g,10000,0,.5\na.npy,normal,g,10000,.5,1"
+    )
+    arc, normal = bench(0.2).run_recordings(read_manifests(tmp_path / "m.csv"), IEC.break_times(230))
+    assert arc.passed and arc.limit == pytest.approx(0.25, 0.01) and arc.worst == pytest.approx(0.225)
+    assert not normal.passed
+
+
+def test_junit_has_a_case_a_row_and_survives_storage():
+    optional = replace(ROWS["arc starts under load", "63 A"], name='<b> & "x"', required=False)
+    rows = bench(math.inf).run_rows([ROWS["cross-talk", "5 A arc next door"], optional], 1)
+    result = Verification(standard="s", origin="", target="host", rows=rows, soak=None)
+    assert result.passed
+    result.rows.append(judge(math.inf, "arc starts under load", "63 A", 1))
+    stored = Verification.model_validate_json(result.model_dump_json())
+    assert stored == result and not stored.passed
+    suite = ElementTree.fromstring(stored.junit_xml())
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert suite[1].get("name") == '<b> & "x"'
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_no_grade_needs_more_time_than_its_standard_allows(name):
+    standard, window_s = load_standard(name, Path()), 1 / 120
+    grades = grades_of(standard, 120, window_s, delay_s=0.035)
+    if standard.count:
+        assert standard.count.silent < grades[0].verdicts < standard.count.alarm
+        return
+    table = standard.break_times(120)
+    for amps, seconds in zip(table.amps, table.seconds, strict=True):
+        fewest = min(grade.verdicts for least, grade in grades.items() if least <= 0.7 * amps)
+        assert 2 * fewest * window_s + 0.035 <= seconds
+
+
+def test_limits_that_cannot_be_met_or_do_not_apply_are_named(tmp_path):
+    with pytest.raises(InputError, match="100 ms, which leaves too little"):
+        grades_of(IEC, 230, 0.01, delay_s=0.1)
+    with pytest.raises(InputError, match=r"mains\.volts is 230, but UL 1699 has break times only for 120 V"):
+        load_standard("ul-1699", Path()).break_times(230)
+    (tmp_path / "own.toml").write_text(
+        'format=1\nname="x"\norigin=""\nspan_s=1\n[[series]]\nvolts=230\namps=[5,2]\nseconds=[1,1]'
+    )
+    with pytest.raises(InputError, match=r"own\.toml: series\.0: needs rising currents"):
+        load_standard("own.toml", tmp_path)

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from arcforge.simulation import dataset
+from arcforge.simulation.circuit import Appliance, Circuit, solve
+from arcforge.simulation.loads import FAMILIES
+from arcforge.simulation.parts import confine_arcing, draw_gap, draw_supply
+from arcforge.simulation.rig import Purpose, Rig
+from arcforge.simulation.scenarios import training_circuit
+from arcforge.simulation.sensor import Sensor, sense
+from arcforge_codegen.description import Adc
+
+RIG = Rig(230.0, 50, 50_000, 500, Adc(12, (100.0,)), Sensor(15_000.0, 0.03), seed=7)
+AMERICAN = replace(RIG, mains_v=120.0, mains_hz=60, window_frames=416)
+
+
+def steady_currents(family, amps, count=12, **options):
+    for key in range(count):
+        dice = RIG.dice(Purpose.EXAMPLE, 0.2, key)
+        supply = draw_supply(dice, level=1.0)
+        supply.hz[:] = 50
+        appliance = Appliance(family, FAMILIES[family].build(dice, amps, **options))
+        yield solve(Circuit(supply, [appliance], 0.2), 100_000, dice.rng).amperes[-20_000:]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_draws_about_the_current_asked_for(family):
+    assert 0.55 < np.median([amperes.std() for amperes in steady_currents(family, 4.0)]) / 4.0 < 1.4
+
+
+def test_a_universal_motor_has_a_third_harmonic_of_10_to_25_percent():
+    spectra = [np.abs(np.fft.rfft(a)) for a in steady_currents("vacuum-cleaner", 6, turned_up=True)]
+    assert 0.10 < np.median([spectrum[30] / spectrum[10] for spectrum in spectra]) < 0.25
+
+
+def test_a_rectifier_has_a_crest_factor_of_2_5_to_4():
+    assert 2.5 < np.median([np.abs(a).max() / a.std() for a in steady_currents("power-supply", 2.5)]) < 4
+
+
+@pytest.mark.parametrize("rig", [RIG, AMERICAN])
+def test_random_circuits_stay_finite_and_only_arcs_on_the_protected_circuit_are_labelled(rig):
+    arcing = []
+    for key in range(150):
+        dice = rig.dice(Purpose.TRAINING, 0.3, key)
+        kind, circuit = training_circuit(dice)
+        assert np.abs(solve(circuit, 100_000, dice.rng).amperes).max() < 5000
+        labelled = (rig.capture(circuit, dice, any_sensor=True).arc_amps != 0).any()
+        if kind in ("series", "parallel"):
+            arcing.append(labelled)
+        else:
+            assert not labelled
+    assert np.mean(arcing) > 0.9
+
+
+@pytest.mark.parametrize("key", range(8))
+def test_separate_arcing_half_cycles_label_one_window_each(key):
+    dice = RIG.dice(Purpose.EXAMPLE, 0.4, key)
+    supply = draw_supply(dice, level=1.0)
+    gap = draw_gap(dice, supply, 0.0)
+    confine_arcing(dice, gap, np.array([12, 17, 22, 30]))
+    heater = Appliance("heater", FAMILIES["heater"].build(dice, 10), behind_gap=True)
+    capture = RIG.capture(Circuit(supply, [heater], 0.4, gap), dice)
+    assert len(capture.ignitions_s) == np.sum(capture.arc_amps > 0) == 4
+
+
+def test_the_sensor_is_three_decibels_down_near_its_corner():
+    tone = np.sin(2 * np.pi * 3125 * np.arange(30_000) / 100_000).astype(np.float32)
+    sensed = sense(tone, 100_000, 50_000, Sensor(3125, 0.0), np.random.default_rng(0))
+    assert len(sensed) == 12_000 and sensed.std() == pytest.approx(0.5, rel=0.02)
+
+
+def test_purposes_never_share_a_random_stream():
+    assert len({RIG.dice(purpose, 1, 0).rng.random() for purpose in Purpose}) == len(Purpose)
+
+
+def test_a_training_set_resumes_mends_itself_and_is_the_same_on_any_number_of_workers(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "_SHARD_CIRCUITS", 5)
+    paths = dataset.simulate_training_set(RIG, 15, True, tmp_path, workers=2)
+    contents, kept = [path.read_bytes() for path in paths], paths[0].stat().st_mtime_ns
+    paths[1].unlink()
+    paths[2].write_bytes(contents[2][:9000] + bytes(16) + contents[2][9016:])
+
+    assert dataset.simulate_training_set(RIG, 15, True, tmp_path, workers=1) == paths
+    assert [path.read_bytes() for path in paths] == contents and paths[0].stat().st_mtime_ns == kept
+
+    (other,) = dataset.simulate_training_set(replace(RIG, seed=8), 5, True, tmp_path)
+    assert list(tmp_path.iterdir()) == [other] and other.read_bytes() != contents[0]
+    assert dataset.read_shard(other).counts.shape == (5, dataset.CAPTURE_WINDOWS * 500)
