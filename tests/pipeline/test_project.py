@@ -51,13 +51,25 @@ def test_a_file_saved_by_notepad_opens(tmp_path):
         open_with(tmp_path, "seed = 3", "utf-16")
 
 
-def test_flags_that_contradict_an_existing_project_are_refused(tmp_path):
+def test_data_is_added_to_an_existing_project_and_its_edits_stay(tmp_path):
+    open_with(tmp_path, "# mine\nseed = 4  # lucky\n")
+    (tmp_path / "a.npy").touch()
+    (tmp_path / "m.csv").write_text("file,label,group\na.npy,healthy,g")
+    with pytest.raises(InputError, match="normal and arc, not 'healthy'"):
+        Project.create(tmp_path, manifests=[tmp_path / "m.csv"])
+    assert not Project.open(tmp_path).settings.data.manifests
+
+    (tmp_path / "m.csv").write_text("file,label,group\na.npy,normal,g")
+    for _ in range(2):
+        assert Project.create(tmp_path, manifests=[tmp_path / "m.csv"]).settings.data.manifests == ("m.csv",)
+    assert (tmp_path / "arcforge.toml").read_text().startswith("# mine\nseed = 4  # lucky\n")
+    assert Project.open(tmp_path).settings.data.manifests == ("m.csv",)
+
+
+def test_another_recipe_needs_another_folder(tmp_path):
     Project.create(tmp_path)
-    (tmp_path / "m.csv").touch()
     with pytest.raises(InputError, match="use a new folder"):
         Project.create(tmp_path, "incipient-cable")
-    with pytest.raises(InputError, match=r"data\.manifests"):
-        Project.create(tmp_path, manifests=[tmp_path / "m.csv"])
 
 
 def test_two_commands_cannot_work_on_one_project(tmp_path):

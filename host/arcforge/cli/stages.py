@@ -96,7 +96,7 @@ def init(directory: Directory = Path(), recipe: Recipe = None, data: Manifests =
 
     existed = (directory / SETTINGS_FILE).exists()
     Project.create(directory, recipe, data or ())
-    out.print(f"{'Kept the existing' if existed else 'Wrote'} {directory / SETTINGS_FILE}")
+    out.print(f"{'Kept the settings in' if existed else 'Wrote'} {directory / SETTINGS_FILE}")
 
 
 @commands.command()

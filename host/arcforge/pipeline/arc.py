@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from arcforge.evaluation.targets import Target
     from arcforge.recordings import Entry
     from arcforge.simulation.rig import Rig
+    from arcforge.training.arc_trainer import ArcJob
     from arcforge.training.trained import TrainedModel
 
 
@@ -76,6 +77,12 @@ class ArcRecipe:
             self.settings.seed,
         )
 
+    @property
+    def job(self) -> "ArcJob":
+        from arcforge.training.arc_trainer import ArcJob
+
+        return ArcJob(self.settings, self.rig, self.front_end, self.grades, self.nuisance_share)
+
     def rules(self) -> list[list[float]]:
         counts = [[amps, grade.verdicts, grade.span_windows] for amps, grade in self.grades.items()]
         return [*counts, [self.nuisance_share]]
@@ -97,9 +104,7 @@ class ArcRecipe:
 
         from arcforge.training.arc import train_arc_detector
 
-        return train_arc_detector(
-            self.settings, self.rig, self.front_end, self.grades, self.nuisance_share, shards, takes, workers
-        )
+        return train_arc_detector(self.job, shards, takes, workers)
 
     def detect(
         self,

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from arcforge.errors import InputError
 from arcforge.files import write_file
-from arcforge.project.classifier_settings import ClassifierSettings, RecordSettings
+from arcforge.project.classifier_settings import ClassifierSettings, record_table
 from arcforge.project.settings import ArcSettings, Data, Settings
 from arcforge.tables import commented_toml, parse_table, read_toml
 
@@ -21,23 +21,6 @@ DEFAULT_RECIPE = "series-arc"
 
 _RECIPES = Path(__file__).parent / "recipes"
 _KINDS: dict[str, type[Settings]] = {"arc": ArcSettings, "classifier": ClassifierSettings}
-
-
-def _record_table(values: dict[str, Any], root: Path, source: Path | str) -> Any:
-    """A classifier's `[record]`, with what it leaves out taken from the recordings."""
-    given = values.get("record", {})
-    if not isinstance(given, dict) or given.keys() >= RecordSettings.model_fields.keys() - {"adc_bits"}:
-        return given
-    manifests = parse_table(Data, values.get("data", {}), source).manifests
-    if not manifests:
-        raise InputError(
-            f"{source}: {values['recipe']} has no simulator, so it needs recordings to train on; "
-            "give --data MANIFEST, or list it under data.manifests"
-        )
-    from arcforge.project.survey import survey
-    from arcforge.recordings import read_manifests
-
-    return survey(read_manifests([root / name for name in manifests]), given, source)
 
 
 def _settings(values: dict[str, Any], root: Path, source: Path | str) -> Settings:
@@ -52,7 +35,7 @@ def _settings(values: dict[str, Any], root: Path, source: Path | str) -> Setting
         merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
     merged["recipe"] = recipe
     if kind is ClassifierSettings:
-        merged["record"] = _record_table(merged, root, source)
+        merged["record"] = record_table(merged, root, source)
     return parse_table(kind, merged, source)
 
 
@@ -83,30 +66,48 @@ class Project:
         recipe: str | None = None,
         manifests: Sequence[str | os.PathLike[str]] = (),
     ) -> "Project":
-        """Write the settings of a new project. An existing one is opened, if it is what was asked for."""
+        """Write the settings of a new project, or add `manifests` to those of the project that is there."""
         root = Path(directory)
-        references = [_reference(Path(manifest), root) for manifest in manifests]
-        if (root / SETTINGS_FILE).exists():
+        path = root / SETTINGS_FILE
+        references = list(dict.fromkeys(_reference(Path(manifest), root) for manifest in manifests))
+        if path.exists():
             project = cls.open(root)
-            project._confirm(recipe, references)
-            return project
+            if recipe and recipe.lower() != project.settings.recipe:
+                raise InputError(
+                    f"{path} is a {project.settings.recipe} project; use a new folder for {recipe}"
+                )
+            return project._with_manifests(references)
         values = {"recipe": recipe or DEFAULT_RECIPE, "data": {"manifests": references}}
         project = cls(root, _settings(values, root, "--recipe"))
-        if references:
-            from arcforge.recordings import read_manifests
-
-            read_manifests(project.paths(references))
-        write_file(root / SETTINGS_FILE, commented_toml(project.settings))
+        project._check_manifests()
+        write_file(path, commented_toml(project.settings))
         return project
 
-    def _confirm(self, recipe: str | None, references: list[str]) -> None:
+    def _check_manifests(self) -> None:
+        if self.settings.data.manifests:
+            from arcforge.recordings import read_manifests
+            from arcforge.recordings.arc_input import check_labels
+
+            entries = read_manifests(self.paths(self.settings.data.manifests))
+            if isinstance(self.settings, ArcSettings):
+                check_labels(entries)
+
+    def _with_manifests(self, references: list[str]) -> "Project":
+        """Only that one setting changes in the file: the user's comments and layout stay."""
+        listed = self.settings.data.manifests
+        known = {manifest.resolve() for manifest in self.paths(listed)}
+        added = [name for name in references if (self.root / name).resolve() not in known]
+        if not added:
+            return self
+        import tomlkit
+
         path = self.root / SETTINGS_FILE
-        if recipe and recipe.lower() != self.settings.recipe:
-            raise InputError(f"{path} is a {self.settings.recipe} project; use a new folder for {recipe}")
-        listed = {manifest.resolve() for manifest in self.paths(self.settings.data.manifests)}
-        for manifest in self.paths(references):
-            if manifest.resolve() not in listed:
-                raise InputError(f"{path} does not list {manifest}; add it to data.manifests there")
+        document: Any = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+        document.setdefault("data", {})["manifests"] = [*listed, *added]
+        project = Project(self.root, _settings(document.unwrap(), self.root, path))
+        project._check_manifests()
+        write_file(path, tomlkit.dumps(document))
+        return project
 
     @property
     def build(self) -> Path:

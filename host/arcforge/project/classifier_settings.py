@@ -1,11 +1,13 @@
 """The settings of a classifier recipe."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from arcforge.project.settings import Settings, setting
-from arcforge.tables import Table
+from arcforge.errors import InputError
+from arcforge.project.settings import Data, Settings, setting
+from arcforge.tables import Table, parse_table
 from arcforge_codegen.front_ends.record import FEWEST_FRAMES, MOST_SAMPLES
 
 MOST_CHANNELS = 8
@@ -73,3 +75,20 @@ class ClassifierTraining(Table):
 class ClassifierSettings(Settings):
     record: RecordSettings
     training: ClassifierTraining = ClassifierTraining()
+
+
+def record_table(values: dict[str, Any], root: Path, source: Path | str) -> Any:
+    """A classifier's `[record]`, with what it leaves out taken from the recordings."""
+    given = values.get("record", {})
+    if not isinstance(given, dict) or given.keys() >= RecordSettings.model_fields.keys() - {"adc_bits"}:
+        return given
+    manifests = parse_table(Data, values.get("data", {}), source).manifests
+    if not manifests:
+        raise InputError(
+            f"{source}: {values['recipe']} has no simulator, so it needs recordings to train on; "
+            "give --data MANIFEST, or list it under data.manifests"
+        )
+    from arcforge.project.survey import survey
+    from arcforge.recordings import read_manifests
+
+    return survey(read_manifests([root / name for name in manifests]), given, source)
