@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from arcforge.errors import InputError
 from arcforge.files import write_file
 from arcforge.project.classifier_settings import ClassifierSettings, record_table
-from arcforge.project.settings import ArcSettings, Data, Settings
+from arcforge.project.settings import ArcSettings, Settings
 from arcforge.tables import commented_toml, parse_table, read_toml
 
 SETTINGS_FILE = "arcforge.toml"

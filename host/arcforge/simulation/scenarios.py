@@ -74,9 +74,10 @@ def training_circuit(dice: Dice) -> tuple[str, Circuit]:
     least_amps = LEAST_ARC_A if has_series_arc or dice.chance(0.6) else 0.0
     others = _others(dice, _COMPANY[kind])
     # The standards test most arcs on a resistor.
-    is_resistive = has_series_arc and dice.chance(0.33)
+    is_resistive = has_series_arc and dice.chance(0.4)
     main = _any_appliance(dice, least_amps)
     if is_resistive:
+        others = others if dice.chance(0.8) else []
         main = Appliance(
             "heater", heater(dice, dice.spread(2, 6 if others else 70) * (230 / dice.volts) ** 0.5)
         )
@@ -85,7 +86,7 @@ def training_circuit(dice: Dice) -> tuple[str, Circuit]:
     circuit = Circuit(supply, [main, *others], dice.duration_s, gap_next_door=kind == "next-door")
 
     onset_s = -1.0 if dice.chance(0.3) else dice.between(0, 0.5 * dice.duration_s)
-    if dice.chance(0.3 if is_resistive and not others else 0.12):
+    if dice.chance(0.45 if is_resistive and not others else 0.12):
         # The device closes onto the whole circuit and boots, or the whole circuit is switched on.
         onset_s, closing_s = -1.0, dice.between(-0.03, 0.0) if dice.chance(0.6) else dice.between(0, 0.15)
         for appliance in circuit.appliances:
