@@ -4,6 +4,7 @@ import io
 import zipfile
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ def _is_current(path: Path, recipe: str) -> bool:
 
 def _ensure_shard(rig: Rig, randomise_sensor: bool, folder: Path, indices: range) -> Path:
     path = folder / f"circuits-{indices.start:06d}.npz"
-    recipe = repr((_FORMAT, rig, randomise_sensor, indices))
+    recipe = repr((_FORMAT, version("arcforge"), rig, randomise_sensor, indices))
     if not _is_current(path, recipe):
         shard = _simulate(rig, randomise_sensor, indices)
         flac = io.BytesIO()

@@ -190,7 +190,13 @@ def induction_cooker(dice: Dice, amps: float) -> list[Element]:
     hob.dc_siemens = amps / dice.volts
     hob.ripple, hob.ripple_hz = dice.between(0.3, 1), dice.between(2e4, 6e4)
     hob.roughness = dice.spread(0.003, 0.1)
-    hob.drive = dice.wander(0.15) * (dice.bursts() if dice.chance(0.5) else 1)
+    hob.drive = dice.wander(0.15)
+    if dice.chance(0.5):
+        # The inverter stops abruptly, a little after the zero crossing at which it was told to.
+        running = dice.bursts()
+        stopping = np.roll(running, 1) & ~running
+        hob.drive = hob.drive * (running | stopping)
+        hob.cutoff = np.where(stopping, dice.between(0, 0.15) + 0.005 * dice.drift(), NEVER)
     return _filtered(dice, [hob], 8e-6, 0.9)
 
 
