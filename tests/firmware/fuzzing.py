@@ -13,6 +13,9 @@ from arcforge_hil.protocol import Request, encode_frame, pack_samples
 from firmware.detectors import arc_library, generate
 from firmware.sanitized import LIBRARY, compile_sanitized
 
+FIRST_SAMPLE = 2**32 - 30_000
+"""Where the simulated chip's count of samples starts."""
+
 TARGETS = {
     "link": ([LIBRARY, "src/common/[!m]*.c", "src/production/*.c"], ["fuzz/link.c", "simulated/chip.c"]),
     "detector": ([LIBRARY], ["fuzz/detector.c"]),
@@ -31,13 +34,13 @@ def _conversation(rng):
     """Mostly well-formed requests, some damaged before their CRC is added and some after."""
     records, sequence = [rng.bytes(1)], 0
     for _ in range(rng.integers(1, 12)):
-        request = Request(rng.choice(list(Request)))
+        request = Request(rng.choice([*Request, *[Request.SAMPLES] * 5]))
         size = 2 ** rng.integers(16)
         payload = {
             Request.SAMPLES: pack_samples(rng.integers(-size, size, (rng.integers(1, 280), 1), np.int16)),
             Request.RESTART: bytes([rng.integers(3)]),
             Request.STATUS: b"",
-            Request.LIVE: struct.pack("<IH", rng.integers(2 * size), rng.integers(300)),
+            Request.LIVE: struct.pack("<IH", FIRST_SAMPLE + rng.integers(size) // 2, rng.integers(300)),
             Request.RECORD: struct.pack("<IH", rng.integers(2 * size), rng.integers(300)),
         }.get(request, rng.bytes(4))
         sequence += rng.choice([1, 1, 1, 1, 1, 0, 2])
