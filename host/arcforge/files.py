@@ -7,6 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from arcforge.errors import InputError
+
+
+def require_new(*paths: Path) -> None:
+    """For results that the user names, which never replace a file."""
+    for path in filter(Path.exists, paths):
+        raise InputError(f"{path}: it exists already; remove it or choose another name")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

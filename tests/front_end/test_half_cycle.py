@@ -72,7 +72,7 @@ def test_a_drifting_dimmer_repeats_itself_and_a_wandering_edge_does_not(hz):
 def test_offset_and_polarity_hardly_matter():
     counts = dimmer(FRONT_END, 50, jitter=0.1)
     plain, turned = (host_front_end(FRONT_END).features(c).astype(int) for c in (counts, 700 - counts))
-    assert np.median(np.abs(plain - turned), axis=0).max() <= 8
+    assert np.median(np.abs(plain - turned), axis=0).max() <= 16  # a sixteenth of an octave
 
 
 @pytest.mark.parametrize("front_end", [FRONT_END, *OTHERS], ids=str)

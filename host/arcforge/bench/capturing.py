@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from arcforge.bench.waveform_files import channel_names, require_new, write_timed_csv
+from arcforge.bench.waveform_files import channel_names, write_timed_csv
 from arcforge.errors import InputError
-from arcforge.files import write_file
+from arcforge.files import require_new, write_file
 from arcforge.recordings.manifest import REQUIRED, as_cell
 from arcforge_hil import Device, DeviceError
 

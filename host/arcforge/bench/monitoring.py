@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from arcforge.bench.waveform_files import require_new
+from arcforge.files import require_new
 from arcforge.recordings.manifest import as_cell
 from arcforge_hil import Cause, Device, DeviceReset, LiveVerdict
 

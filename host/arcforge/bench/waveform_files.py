@@ -7,14 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from arcforge.errors import InputError
 from arcforge.files import replacing
 from arcforge.recordings.manifest import as_cell
-
-
-def require_new(path: Path) -> None:
-    if path.exists():
-        raise InputError(f"{path}: it exists already; remove it or choose another name")
 
 
 def write_timed_csv(path: Path, values: NDArray[np.float64], rate_hz: int, names: Sequence[str]) -> None:

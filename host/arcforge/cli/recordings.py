@@ -7,6 +7,7 @@ import typer
 
 from arcforge.cli.common import AsJson, Rate, Scale, out, print_json
 from arcforge.errors import InputError
+from arcforge.files import require_new
 
 if TYPE_CHECKING:
     from arcforge.recordings.summary import Summary
@@ -28,7 +29,8 @@ def inspect(
     """Show each capture's rate, mains frequency, RMS, offset, clipping and resolution."""
     from arcforge.recordings.summary import summarise
 
-    _require_new([plot] if plot else [])
+    if plot:
+        require_new(plot)
     summaries, faults = [], []
     for file in files:
         try:
@@ -70,7 +72,7 @@ def label(
     from arcforge.recordings.plots import plot_gap_labels
 
     plots = [manifest.with_name(f"{manifest.stem}-{n}-{file.stem}.png") for n, file in enumerate(files, 1)]
-    _require_new([manifest, *plots])
+    require_new(manifest, *plots)
     results = [
         label_from_gap(file, gap, channel, gap_scale=gap_scale, scale=scale, rate=rate, threshold_v=threshold)
         for file in files
@@ -81,11 +83,6 @@ def label(
         out.print(f"{file}: {counts} half-cycles; check them in {plot}")
     write_file(manifest, manifest_text(results, manifest.parent, group))
     out.print(f"Wrote {manifest}")
-
-
-def _require_new(paths: list[Path]) -> None:
-    for path in filter(Path.exists, paths):
-        raise InputError(f"{path}: it exists already; remove it or choose another name")
 
 
 def _as_json(summary: "Summary") -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -56,7 +56,9 @@ def report(project: Project, workers: int | None = None) -> Summary:
 
         settings = commented_toml(project.settings)
         stamp = Stamp(project.build / "reported.json")
-        inputs = fingerprint(repr(summary), settings, library.model_hash, version("arcforge"))
+        inputs = fingerprint(
+            repr(replace(summary, report=Path())), settings, library.model_hash, version("arcforge")
+        )
         if stamp.result(inputs) != fingerprint(files=[path]):
             from arcforge.reports.page import render_report
 
