@@ -14,7 +14,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from arcforge.simulation import elements, gap
-from arcforge.simulation.elements import CORE, RECTIFIER, WINDING, Element, advance, offer, unit_noise
+from arcforge.simulation.elements import CORE, RECTIFIER, Element, advance, offer, unit_noise
 from arcforge.simulation.gap import BRIDGED, Gap, advance_gap
 
 LEAD_S = 0.06
@@ -55,6 +55,8 @@ class Appliance:
     behind_gap: bool = False
     running: bool = True
     """Whether it is on, and warm, before the first toggle."""
+    starting: float = 0.0
+    """How much of its start-up a running appliance still has ahead, from 0 to 1."""
     toggles_s: list[float] = field(default_factory=list)
     breaks_at_zero: bool = False
     """Whether the switch's own arc carries the current on to its next zero."""
@@ -188,7 +190,7 @@ def _pack_elements(circuit: Circuit) -> tuple[Any, Any, Any]:
             "behind_gap": appliance.behind_gap,
             "breaks_at_zero": appliance.breaks_at_zero,
             "closed": appliance.running,
-            "cold": element.kind == WINDING and element.start_ratio != 1 and not appliance.running,
+            "cold": (element.start_ratio != 1) * (appliance.starting if appliance.running else 1),
             "stored": stored,
         }
         values = vars(element) | state

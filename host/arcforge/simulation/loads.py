@@ -192,9 +192,9 @@ def induction_cooker(dice: Dice, amps: float) -> list[Element]:
     hob.roughness = dice.spread(0.003, 0.1)
     hob.drive = dice.wander(0.15)
     if dice.chance(0.5):
-        # The inverter stops abruptly, a little after the zero crossing at which it was told to.
+        # Some inverters stop abruptly, a little after the zero crossing at which they were told to.
         running = dice.bursts()
-        stopping = np.roll(running, 1) & ~running
+        stopping = np.roll(running, 1) & ~running & dice.chance(0.5)
         hob.drive = hob.drive * (running | stopping)
         hob.cutoff = np.where(stopping, dice.between(0, 0.15) + 0.005 * dice.drift(), NEVER)
     return _filtered(dice, [hob], 8e-6, 0.9)

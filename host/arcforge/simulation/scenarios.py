@@ -28,6 +28,9 @@ _NAMES = list(FAMILIES)
 _IN_HOMES = np.cumsum([family.weight for family in FAMILIES.values()])
 # Phase control looks most like an arc, so training sees more of it than a home has.
 _IN_TRAINING = np.cumsum([family.weight * (1.7 if family.has_knob else 1) for family in FAMILIES.values()])
+# Loads that all rest at the zero crossing add up to the flat shoulders of an arc.
+_RESTING = ("power-supply", "computer", "halogen", "switched-heater", "induction-cooker")
+_WITH_SHOULDERS = np.cumsum([3 * family.has_knob + (name in _RESTING) for name, family in FAMILIES.items()])
 
 
 def _any_appliance(
@@ -39,15 +42,17 @@ def _any_appliance(
 
 def _now_and_then_switched(dice: Dice, appliance: Appliance, chance: float) -> Appliance:
     if not dice.chance(chance):
+        # A capture is shorter than a motor's start-up, so some begin in the midst of one.
+        appliance.starting = dice.spread(0.05, 1) if dice.chance(chance / 2) else 0.0
         return appliance
     times_s = sorted(dice.rng.uniform(0, dice.duration_s, dice.rng.integers(1, 3)))
     return switch_at(dice, appliance, times_s, running=dice.chance(0.3))
 
 
-def _others(dice: Dice, chances: tuple[float, ...]) -> list[Appliance]:
+def _others(dice: Dice, chances: tuple[float, ...], weights: NDArray[np.float64]) -> list[Appliance]:
     count = sum(dice.chance(chance) for chance in chances)
     appliances = [
-        _now_and_then_switched(dice, _any_appliance(dice, as_sold=dice.chance(0.7)), 0.3)
+        _now_and_then_switched(dice, _any_appliance(dice, 0.0, dice.chance(0.7), weights), 0.3)
         for _ in range(count)
     ]
     if dice.chance(0.2):
@@ -72,10 +77,11 @@ def training_circuit(dice: Dice) -> tuple[str, Circuit]:
     has_series_arc = kind == "series" or (kind == "next-door" and dice.chance(0.7))
     # Most healthy loads are as large as the arcing ones, so that size alone says little.
     least_amps = LEAST_ARC_A if has_series_arc or dice.chance(0.6) else 0.0
-    others = _others(dice, _COMPANY[kind])
+    weights = _WITH_SHOULDERS if kind == "healthy" and dice.chance(0.35) else _IN_TRAINING
+    others = _others(dice, _COMPANY[kind], weights)
     # The standards test most arcs on a resistor.
     is_resistive = has_series_arc and dice.chance(0.4)
-    main = _any_appliance(dice, least_amps)
+    main = _any_appliance(dice, least_amps, weights=weights)
     if is_resistive:
         others = others if dice.chance(0.8) else []
         main = Appliance(

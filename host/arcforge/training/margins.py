@@ -11,6 +11,7 @@ from arcforge_codegen.description import Grade
 _TAIL_SHARE = 0.01
 _LEAST_TAIL = 10
 _FEW = 5
+_LEAST = 0.4
 
 
 def _tripping_level(logits: NDArray[np.float32], grade: Grade) -> NDArray[np.float32]:
@@ -35,14 +36,14 @@ def choose_margins(
     """One logit for all grades, at which about `nuisance_share` of the healthy captures would trip.
 
     A grade that trips on a few verdicts has none to spare, so it gets a lower one if healthy captures
-    allow that. None is below 0, where an arc is as likely as not.
+    allow that. None is so low that an arc is hardly more likely than not.
     """
     healthy = logits[(targets[..., 0] < 0).all(axis=1)]
     if len(healthy) <= _LEAST_TAIL:
-        return [0.0] * len(grades)
+        return [_LEAST] * len(grades)
     levels = np.array([_tripping_level(healthy[..., index], grade) for index, grade in enumerate(grades)])
     common = _exceeded_by(levels.max(axis=0), nuisance_share)
     return [
-        max(0.0, min(common, _exceeded_by(own, nuisance_share / 2)) if grade.verdicts <= _FEW else common)
+        max(_LEAST, min(common, _exceeded_by(own, nuisance_share / 3)) if grade.verdicts <= _FEW else common)
         for grade, own in zip(grades, levels, strict=True)
     ]
