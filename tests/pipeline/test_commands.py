@@ -63,7 +63,8 @@ def test_detect_reads_a_scope_file_and_an_array_alike_on_the_host_and_in_qemu(pr
     )
     words = ("detect", project_copy.root, tmp_path / "arc.csv", "--channel", "CH2", "--scale", 10, "--json")
     (on_host,) = json.loads(arcforge(*words).stdout)
-    assert json.loads(arcforge(*words, "--target", "qemu").stdout) == [on_host]
+    with project_copy.locked():  # reading a finished project does not wait for a long `verify`
+        assert json.loads(arcforge(*words, "--target", "qemu").stdout) == [on_host]
     assert on_host["tripped"] and 0 < on_host["trip_time_s"] <= len(arc) / 50_000
     assert on_host["arc_windows"] <= on_host["windows"] == len(on_host["scores"]) == len(arc) // 500
 

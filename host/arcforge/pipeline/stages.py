@@ -93,9 +93,8 @@ def write_firmware(project: Project, model: TrainedModel) -> Library:
     sources = generate_project(
         library, project.settings.board.description(), model.known_input, known_verdicts
     )
-    with project.locked():
-        if edited := write_generated(project.build / "firmware", sources):
-            console.print(f"Keeping your edits to {', '.join(edited)}")
+    if edited := write_generated(project.build / "firmware", sources, project.locked()):
+        console.print(f"Keeping your edits to {', '.join(edited)}")
     return library
 
 
@@ -118,13 +117,13 @@ def firmware_fingerprint(project: Project) -> str:
 def compile_firmware(project: Project, library: Library) -> dict[str, int]:
     """Returns the library's `flash_bytes`, `ram_bytes` and `stack_bytes`."""
     stamp = Stamp(project.build / "built.json")
-    with project.locked():
-        if not stamp.result(firmware_fingerprint(project)):
+    if not stamp.result(firmware_fingerprint(project)):
+        with project.locked():
             console.print("Building the firmware")
             board = project.settings.board.description()
             build_project(project.build / "firmware", library, board, project.device_json)
             stamp.write(firmware_fingerprint(project), True)
-        return dict(json.loads(project.device_json.read_bytes())["library"])
+    return dict(json.loads(project.device_json.read_bytes())["library"])
 
 
 def over_budget(project: Project, costs: dict[str, int]) -> list[str]:

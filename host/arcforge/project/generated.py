@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from arcforge.errors import InputError
@@ -22,10 +23,13 @@ def _read_ledger(folder: Path) -> dict[str, list[str]]:
         return {}
 
 
-def write_generated(folder: Path, sources: dict[str, str]) -> list[str]:
+def write_generated(
+    folder: Path, sources: dict[str, str], lock: AbstractContextManager[None] | None = None
+) -> list[str]:
     """Bring `folder` up to date with `sources`, and return the files whose edits were kept.
 
     An edit stays while the generated text of its file stays the same. Otherwise nothing is written.
+    `lock` is held only if there is something to write.
     """
     ledger = _read_ledger(folder)
     wanted = {name: _digest(text.encode()) for name, text in sources.items()}
@@ -41,15 +45,15 @@ def write_generated(folder: Path, sources: dict[str, str]) -> list[str]:
 
     outdated = [name for name in wanted | found if found.get(name) != wanted.get(name) and name not in edited]
     final = {name: [digest] for name, digest in wanted.items()}
-    if outdated:
-        # Both versions count as ours until the last file is written, in case of an interruption.
-        meanwhile = {name: [*ledger.get(name, ()), *final.get(name, ())] for name in wanted | ledger}
-        write_json(folder / _LEDGER, {"format": 1, "files": meanwhile})
-    for name in outdated:
-        if name in sources:
-            write_file(folder / name, sources[name])
-        else:
-            (folder / name).unlink()
     if outdated or ledger != final:
-        write_json(folder / _LEDGER, {"format": 1, "files": final})
+        with lock or nullcontext():
+            # Both versions count as ours until the last file is written, in case of an interruption.
+            meanwhile = {name: [*ledger.get(name, ()), *final.get(name, ())] for name in wanted | ledger}
+            write_json(folder / _LEDGER, {"format": 1, "files": meanwhile})
+            for name in outdated:
+                if name in sources:
+                    write_file(folder / name, sources[name])
+                else:
+                    (folder / name).unlink()
+            write_json(folder / _LEDGER, {"format": 1, "files": final})
     return sorted(edited)
