@@ -145,8 +145,10 @@ def test_modes_are_those_of_the_disturbed_phase_round_its_disturbance(rows):
         RecordFrontEnd(204_800, 50, MOST_SAMPLES // 3, 16, ((2, 0, 1),), with_modes=True),
         RecordFrontEnd(600, 70, MOST_SAMPLES, 8, ((0,),), with_modes=False),
         RecordFrontEnd(10_000, 50, 33, 12, ((0,), (1,)), with_modes=True),
+        RecordFrontEnd(10_000, 60, 1280, 16, ((0,),), False, row="vmd", frames_before_trigger=1279),
+        RecordFrontEnd(10_000, 60, 1280, 16, ((0,),), False, row="waveform", frames_before_trigger=334),
     ],
-    ids=["longest", "widest cycle", "most cycles", "shortest"],
+    ids=["longest", "widest cycle", "most cycles", "shortest", "late trigger", "waveform"],
 )
 def test_extreme_inputs_are_defined_and_any_blocks_give_the_same_bits(front_end, tmp_path):
     n = np.arange(front_end.window_frames)[:, None] + np.zeros(front_end.channels)
@@ -178,13 +180,18 @@ def test_extreme_inputs_are_defined_and_any_blocks_give_the_same_bits(front_end,
     assert (result.returncode, result.stderr) == (0, b"")
     features = np.frombuffer(result.stdout, np.int16).reshape(len(waves), -1)
     np.testing.assert_array_equal(features, HostFrontEnd(front_end).features(counts))
-    # Sums that wrapped would not give a change of twice the RMS for a wave that flips each cycle.
-    assert features[4, 0] == pytest.approx(256, abs=16)
+    if front_end.row == "course":
+        # Sums that wrapped would not give a change of twice the RMS for a wave that flips each cycle.
+        assert features[4, 0] == pytest.approx(256, abs=16)
+    else:
+        assert features.any()
 
 
 @pytest.mark.skipif(not shutil.which("cppcheck"), reason="cppcheck is not installed")
-def test_cppcheck_finds_nothing(tmp_path):
-    sources = unpack(FRONT_END.sources(), tmp_path)
+@pytest.mark.parametrize("row", ["course", "vmd", "waveform"])
+def test_cppcheck_finds_nothing(tmp_path, row):
+    other = replace(FRONT_END, sets=((0,),), with_modes=False, row=row, frames_before_trigger=100)
+    sources = unpack((FRONT_END if row == "course" else other).sources(), tmp_path)
     options = [
         "--enable=warning,style,portability",
         "--std=c99",
@@ -198,7 +205,16 @@ def test_cppcheck_finds_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", [{"sets": ((0, 1),)}, {"sets": ((0,), (0,))}, {"window_frames": 9000}, {"rate_hz": 300}]
+    "change",
+    [
+        {"sets": ((0, 1),)},
+        {"sets": ((0,), (0,))},
+        {"window_frames": 9000},
+        {"rate_hz": 300},
+        {"frames_before_trigger": 100},
+        {"sets": ((0,),), "row": "vmd"},
+        {"sets": ((0,),), "frames_before_trigger": 1100},
+    ],
 )
 def test_shapes_without_headroom_are_refused(change):
     with pytest.raises(CodegenError):

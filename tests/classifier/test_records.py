@@ -64,12 +64,6 @@ def test_three_phases_are_known_by_name(names, sets):
     assert three_phase_sets(names.split()) == [each.split() for each in sets]
 
 
-def test_the_recipe_says_that_it_needs_data(tmp_path):
-    with pytest.raises(InputError, match=r"needs recordings.*--data MANIFEST"):
-        Project.create(tmp_path, "incipient-cable")
-    assert not list(tmp_path.iterdir())
-
-
 def test_one_label_is_not_a_classifier(tmp_path):
     with pytest.raises(InputError, match=r"manifest.csv.*2 to 64 different labels"):
         create(tmp_path, feeders.faults(2)[:2])

@@ -1,6 +1,7 @@
-"""A classifier's front end: how a disturbance runs its course through a record, and its VMD modes."""
+"""A classifier's front end: a record, framed by a trigger or not, as rows of features."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.front_ends.vmd import Vmd
@@ -21,6 +22,11 @@ COURSE_FEATURES = (
     *("skew_start", "skew_end"),
 )
 
+WAVEFORM_TRACES = ("current", "added", "bend")
+_WAVEFORM_STEP_FRAMES = 5
+
+Row = Literal["course", "vmd", "waveform"]
+
 
 def cycle_frames(rate_hz: float, mains_hz: float, frames: int) -> float:
     """The period that a record is compared over. One of under two cycles is compared half with half."""
@@ -38,10 +44,14 @@ class RecordFrontEnd:
     sets: tuple[tuple[int, ...], ...]
     """Each is one channel, or three phases, whose order the features do not depend on."""
     with_modes: bool
-    """Whether a row goes on to the absolute level and the VMD features."""
+    """Whether a `course` row goes on to the absolute level and the VMD features."""
     modes: int = 7
     alpha: int = 2000
     iterations: int = 6
+    row: Row = "course"
+    """`vmd` is the VMD features alone, and `waveform` traces the record itself. Both take one channel."""
+    frames_before_trigger: int = 0
+    """If not 0, a disturbance on the one channel frames each record, which begins this long before it."""
 
     def __post_init__(self) -> None:
         members = sorted(channel for channels in self.sets for channel in channels)
@@ -52,6 +62,12 @@ class RecordFrontEnd:
             raise CodegenError(f"a record takes from {FEWEST_FRAMES} frames to {MOST_SAMPLES:,} samples")
         if not 8 <= self.cycle_frames <= 4096:
             raise CodegenError(f"a mains cycle must take 8 to 4,096 frames, not {self.cycle_frames:.0f}")
+        if self.channels > 1 and (self.row != "course" or self.frames_before_trigger):
+            raise CodegenError("a trigger, and the rows vmd and waveform, take one channel")
+        if self.with_modes and self.row != "course":
+            raise CodegenError(f"modes can follow a course row, not a {self.row} row")
+        if not 0 <= self.frames_before_trigger < self.window_frames:
+            raise CodegenError("the trigger must lie within the record")
 
     @property
     def channels(self) -> int:
@@ -76,7 +92,24 @@ class RecordFrontEnd:
         return Vmd(length, self.modes, self.alpha, self.iterations)
 
     @property
+    def uses_vmd(self) -> bool:
+        return self.with_modes or self.row == "vmd"
+
+    @property
+    def step_frames(self) -> int:
+        return _WAVEFORM_STEP_FRAMES
+
+    @property
+    def steps(self) -> int:
+        """Of a waveform row, which leaves out the first cycle, since the others are compared with it."""
+        return (self.window_frames - self.period_q8 // 256 - 2) // self.step_frames
+
+    @property
     def row_names(self) -> tuple[str, ...]:
+        if self.row == "vmd":
+            return self.vmd.feature_names
+        if self.row == "waveform":
+            return tuple(f"step{step}_{trace}" for step in range(self.steps) for trace in WAVEFORM_TRACES)
         return (*COURSE_FEATURES, "level", *self.vmd.feature_names) if self.with_modes else COURSE_FEATURES
 
     @property
@@ -84,5 +117,8 @@ class RecordFrontEnd:
         return tuple(f"set{number}_{name}" for number in range(len(self.sets)) for name in self.row_names)
 
     def sources(self) -> Sources:
-        shared = self.vmd.sources() if self.with_modes else render_folder("fixed")
-        return shared | render_folder("record", front=self)
+        shared = self.vmd.sources() if self.uses_vmd else render_folder("fixed")
+        parts = [self.row, "trigger"] if self.frames_before_trigger else [self.row]
+        for part in ("common", *parts):
+            shared |= render_folder(f"record/{part}", front=self)
+        return shared

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from arcforge.cli import bench, checks, decompose, recordings, stages
+from arcforge.cli import bench, checks, decompose, recordings, reproduce, stages
 from arcforge.errors import CheckFailed, InputError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (stages, checks, recordings, bench, decompose):
+for module in (stages, checks, recordings, bench, decompose, reproduce):
     app.add_typer(module.commands)
 
 

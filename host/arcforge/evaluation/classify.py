@@ -1,5 +1,6 @@
 """Running a classifier over a recording of any length."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from arcforge.evaluation.targets import Target
 from arcforge.recordings.arc_input import check_mains
 from arcforge.recordings.records import cut_record, record_start
 from arcforge.recordings.source import warn
+from arcforge.simulation.feeder import CLASSES, NORMAL
 from arcforge_codegen.description import Detector
 from arcforge_codegen.front_ends.record import RecordFrontEnd
 
@@ -28,7 +30,9 @@ class Classification:
     labels: list[str]
     starts_s: list[float]
     record: int
-    """The one that frames the file's main disturbance."""
+    """The one that frames the file's main disturbance; with a trigger, the first that is not normal."""
+    triggered: bool
+    """If so, `starts_s` are those of windows, and a label belongs to the window in which its record ends."""
 
     @property
     def label(self) -> str:
@@ -37,6 +41,9 @@ class Classification:
     def summary(self) -> str:
         start_s = self.starts_s[self.record]
         place = f" in the record from {start_s:.3f} s" if start_s or len(self.labels) > 1 else ""
+        if self.triggered:
+            later = f", in a record that ends in the window from {start_s:.3f} s"
+            place = "" if self.label == CLASSES[NORMAL] else later
         return f"{self.file}: {self.label}{place}"
 
     def as_json(self) -> dict[str, Any]:
@@ -60,16 +67,31 @@ def _whole_records(
         yield cut_record(held, 0, frames, front_end.cycle_frames)
 
 
+def _whole_windows(blocks: Blocks, front_end: RecordFrontEnd) -> Iterator[NDArray[np.floating]]:
+    """All of a file, with its last cycle repeated until any record that it triggers has ended."""
+    frames, held = front_end.window_frames, np.empty((0, front_end.channels))
+    for block in blocks:
+        held = np.concatenate([held, block])
+        if (whole := (len(held) // frames - 1) * frames) > 0:
+            yield held[:whole]
+            held = held[whole:]
+    yield cut_record(held, 0, (math.ceil(len(held) / frames) + 1) * frames, front_end.cycle_frames)
+
+
 def classify(name: str, read: Callable[[], Blocks], detector: Detector, target: Target) -> Classification:
     """`read` gives `(frames, channels)` blocks at the detector's rate, and is called twice."""
     front_end = detector.front_end
     assert isinstance(front_end, RecordFrontEnd)
-    frames = front_end.window_frames
+    frames, triggered = front_end.window_frames, bool(front_end.frames_before_trigger)
     record, skipped = divmod(record_start(name, read(), frames, front_end.cycle_frames), frames)
+    if triggered:
+        skipped, windows = 0, _whole_windows(read(), front_end)
+    else:
+        windows = _whole_records(name, read(), skipped, front_end)
     clipped: list[NDArray[np.floating]] = []
 
     def counts() -> Iterator[NDArray[np.int16]]:
-        for index, block in enumerate(_whole_records(name, read(), skipped, front_end)):
+        for index, block in enumerate(windows):
             if index == 0:
                 check_mains(name, block[:, 0], front_end.rate_hz, front_end.mains_hz)
             beyond = np.abs(block) > detector.adc.full_scale
@@ -78,7 +100,11 @@ def classify(name: str, read: Callable[[], Blocks], detector: Detector, target: 
 
     kept = [(verdicts.scores.copy(), verdicts.labels.copy()) for verdicts in target.stream(counts())]
     scores, labels = map(np.concatenate, zip(*kept, strict=True))
-    if clipped[record] > _NOTABLE_SHARE:
-        warn(Path(name), f"{clipped[record]:.0%} of a channel is beyond record.full_scale; check the scale")
+    names = [detector.classes[label] for label in labels]
+    if triggered:
+        record = next((index for index, label in enumerate(labels) if label != NORMAL), 0)
+    share = max(clipped) if triggered else clipped[record]
+    if share > _NOTABLE_SHARE:
+        warn(Path(name), f"{share:.0%} of a channel is beyond record.full_scale; check the scale")
     starts_s = [(skipped + index * frames) / front_end.rate_hz for index in range(len(labels))]
-    return Classification(name, scores, [detector.classes[label] for label in labels], starts_s, record)
+    return Classification(name, scores, names, starts_s, record, triggered)

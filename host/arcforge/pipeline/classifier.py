@@ -1,5 +1,6 @@
 """What the settings of a classifier recipe mean to each stage."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -7,14 +8,15 @@ from typing import TYPE_CHECKING
 
 from arcforge.errors import InputError
 from arcforge.project import SETTINGS_FILE, Project
-from arcforge.project.classifier_settings import ClassifierSettings
-from arcforge_codegen.description import Detector
+from arcforge.project.classifier_settings import FEEDER_RECORD, ClassifierSettings
+from arcforge_codegen.description import Adc, Detector
 from arcforge_codegen.front_ends.record import RecordFrontEnd
 
 if TYPE_CHECKING:
     from arcforge.evaluation.classify import Classification
     from arcforge.evaluation.targets import Target
     from arcforge.recordings import Entry
+    from arcforge.simulation.feeder.recordings import RecordingSet
     from arcforge.training.trained import TrainedModel
 
 
@@ -46,17 +48,42 @@ class ClassifierRecipe:
     def rules(self) -> list[list[float]]:
         return []
 
+    @property
+    def _streams_file(self) -> Path:
+        return self.project.build / "simulation" / "feeders.npz"
+
+    def _streams(self) -> "RecordingSet":
+        """What to simulate for a project without manifests."""
+        from arcforge.simulation.feeder.streams import live_streams
+
+        record = self.settings.record
+        for name in ("classes", "rate_hz", "frames", "mains_hz", "channels"):
+            if getattr(record, name) != FEEDER_RECORD[name]:
+                raise InputError(
+                    f"{self.project.root / SETTINGS_FILE}: data.manifests is empty, so the project trains "
+                    f"on the simulated feeder, whose record.{name} is {json.dumps(FEEDER_RECORD[name])}"
+                )
+        adc = Adc(record.adc_bits, (record.full_scale[record.channels[0]],))
+        return live_streams(self.settings.simulation.recordings, adc, self.settings.seed)
+
     def simulate(self, workers: int | None) -> list[Path]:
-        return []
+        if self.settings.data.manifests:
+            return []
+        self._streams().stored(self._streams_file, workers)
+        return [self._streams_file]
 
     def train(self, entries: list["Entry"], workers: int | None) -> "TrainedModel":
+        if not entries:
+            streams = self._streams()
+
+            from arcforge.training.classifier_feeder import train_on_streams
+
+            return train_on_streams(
+                self.settings, streams, streams.stored(self._streams_file, workers), workers
+            )
+
         from arcforge.training.classifier_data import read_records
 
-        if not entries:
-            raise InputError(
-                f"{self.project.root / SETTINGS_FILE}: data.manifests is empty, "
-                f"and {self.settings.recipe} trains on recordings alone"
-            )
         records = read_records(entries, self.settings.record)
 
         from arcforge.training.classifier import train_classifier

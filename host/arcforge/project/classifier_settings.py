@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from arcforge.errors import InputError
 from arcforge.project.settings import Data, Settings, setting
+from arcforge.simulation import feeder
 from arcforge.tables import Table, parse_table
 from arcforge_codegen.front_ends.record import FEWEST_FRAMES, MOST_SAMPLES
 
@@ -15,6 +15,18 @@ MOST_CLASSES = 64
 SLOWEST_HZ = 600
 
 FeatureChoice = Literal["auto", "course", "modes", "channels"]
+FeederNetwork = Literal["published", "tuned"]
+
+FEEDER_RECORD: dict[str, Any] = {
+    "classes": feeder.CLASSES,
+    "channels": ("current",),
+    "three_phase": (),
+    "rate_hz": feeder.RATE_HZ,
+    "frames": feeder.RECORD_FRAMES,
+    "mains_hz": feeder.MAINS_HZ,
+    "full_scale": {"current": feeder.FULL_SCALE_A},
+}
+"""The `[record]` table of a project that trains on the simulated feeder."""
 
 
 class RecordSettings(Table):
@@ -72,22 +84,32 @@ class ClassifierTraining(Table):
     )
 
 
+class FeederSimulation(Table):
+    recordings: int = setting(
+        8400,
+        "With no manifests, the simulated feeders to train and test on, in place of [training].",
+        120,
+        60_000,
+    )
+    network: FeederNetwork = setting(
+        "published", "published (the paper's CNN on 42 VMD features), or tuned (a CNN on the waveform)."
+    )
+
+
 class ClassifierSettings(Settings):
     record: RecordSettings
+    simulation: FeederSimulation = FeederSimulation()
     training: ClassifierTraining = ClassifierTraining()
 
 
 def record_table(values: dict[str, Any], root: Path, source: Path | str) -> Any:
-    """A classifier's `[record]`, with what it leaves out taken from the recordings."""
+    """A classifier's `[record]`, with what it leaves out taken from the recordings or else the simulator."""
     given = values.get("record", {})
     if not isinstance(given, dict) or given.keys() >= RecordSettings.model_fields.keys() - {"adc_bits"}:
         return given
     manifests = parse_table(Data, values.get("data", {}), source).manifests
     if not manifests:
-        raise InputError(
-            f"{source}: {values['recipe']} has no simulator, so it needs recordings to train on; "
-            "give --data MANIFEST, or list it under data.manifests"
-        )
+        return FEEDER_RECORD | given
     from arcforge.project.survey import survey
     from arcforge.recordings import read_manifests
 

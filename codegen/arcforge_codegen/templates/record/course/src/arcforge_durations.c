@@ -1,5 +1,5 @@
 /* How long a disturbance lasts and whether it comes back, from two profiles over the half-cycles. */
-#include "arcforge_record.h"
+#include "arcforge_course.h"
 
 #define WHOLE_LAG (PERIOD_Q8 / 256)
 #define PART_LAG_Q8 (PERIOD_Q8 % 256)

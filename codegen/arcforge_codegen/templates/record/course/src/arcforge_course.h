@@ -1,21 +1,12 @@
-/* What the parts of the record front end share. A record has under 2^15 frames, and a cycle at most 2^12. */
-#ifndef ARCFORGE_RECORD_H
-#define ARCFORGE_RECORD_H
+/* What the parts of a course row share. */
+#ifndef ARCFORGE_COURSE_H
+#define ARCFORGE_COURSE_H
 
-#include "arcforge_fixed.h"
-#include "arcforge_front_end.h"
+#include "arcforge_record.h"
 
-#define ADC_RAIL {{ 2 ** (front.adc_bits - 1) }}
-#define FRAMES ARCFORGE_RECORD_FRAMES
 #define SEGMENTS ARCFORGE_RECORD_SEGMENTS
-/* The mains period, in frames. */
-#define PERIOD_Q8 {{ front.period_q8 }}
 /* Below this, a ratio to a channel's RMS tells of the sensor's noise and the mains' drift, not the event. */
 #define RATIO_FLOOR_Q8 (-6 * 256)
-
-#define MOST_PHASES 3
-/* For each set, how many channels it has, and which. */
-#define SET_MEMBERS { {% for set in front.sets %}{ {{ set | length }}, { {{ set | join(", ") }} } }, {% endfor %}}
 
 /* Of a stretch of one channel. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Whether a disturbance clears: the last cycle against the first, and the cycles between against both. */
-#include "arcforge_record.h"
+#include "arcforge_course.h"
 
 #define CYCLE ((PERIOD_Q8 + 128) / 256)
 #define LAST_CYCLE (FRAMES - CYCLE)

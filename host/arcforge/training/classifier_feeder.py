@@ -1,0 +1,181 @@
+"""An int8 classifier of the simulated feeder's events, and the one that runs behind a trigger."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arcforge.export import export_onnx, export_tflite
+from arcforge.parallel import parallel_map
+from arcforge.project.classifier_settings import ClassifierSettings, FeederNetwork
+from arcforge.simulation.feeder import CLASSES, MAINS_HZ, NOISE_LEVELS_DB, NORMAL, RATE_HZ, RECORD_FRAMES
+from arcforge.simulation.feeder.recordings import Arrays, RecordingSet, with_noise
+from arcforge.simulation.feeder.streams import FRAMES_BEFORE_TRIGGER
+from arcforge.training.classifier_cable import Examples, Fit, fit, predict, published_network, tuned_network
+from arcforge.training.scaling import STEPS_PER_DEVIATION, fit_scaling, scale
+from arcforge.training.scores import Evaluation, Score, score
+from arcforge.training.trained import TrainedModel
+from arcforge_codegen.description import Adc, Detector, InputScaling
+from arcforge_codegen.front_ends.record import WAVEFORM_TRACES, RecordFrontEnd, Row
+from arcforge_codegen.host import HostDetector, HostFrontEnd
+from arcforge_codegen.library import generate_library
+
+_TEST_SHARE = 0.25
+_VALIDATION_SHARE = 0.1  # of the rest
+_CALIBRATION_EXAMPLES = 4096
+_STEPS_PER_RECORDING = {"published": 3.0, "tuned": 0.5}
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Mask
+    validation: Mask
+    test: Mask
+
+    @classmethod
+    def by_recording(cls, count: int) -> "Split":
+        """Of recordings whose classes take turns, so that each part has as many of each class."""
+        turns = count // len(CLASSES)
+        seen = round((1 - _TEST_SHARE) * turns)
+        trained = round((1 - _VALIDATION_SHARE) * seen)
+        turn = np.arange(count) // len(CLASSES)
+        return cls(turn < trained, (trained <= turn) & (turn < seen), seen <= turn)
+
+    def tiled(self, times: int) -> "Split":
+        """For `times` versions of all the recordings, one after the other."""
+        return Split(*(np.tile(mask, times) for mask in (self.train, self.validation, self.test)))
+
+
+def feeder_front_end(network: FeederNetwork, adc: Adc) -> RecordFrontEnd:
+    row: Row = "vmd" if network == "published" else "waveform"
+    return RecordFrontEnd(RATE_HZ, MAINS_HZ, RECORD_FRAMES, adc.bits, ((0,),), with_modes=False, row=row)
+
+
+def _inputs(detector: Detector, features: NDArray[np.int16]) -> NDArray[np.float32]:
+    assert isinstance(detector.front_end, RecordFrontEnd)
+    channels = len(WAVEFORM_TRACES) if detector.front_end.row == "waveform" else 1
+    steps = scale(features, detector.scaling).reshape(len(features), -1, channels)
+    return np.divide(steps, STEPS_PER_DEVIATION, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Int8Classifier:
+    detector: Detector
+    fit: Fit
+    tflite: bytes
+    calibration: NDArray[np.float32]
+
+    def host(self) -> HostDetector:
+        return HostDetector(generate_library(self.detector, self.tflite))
+
+    def float_labels(self, features: NDArray[np.int16]) -> NDArray[np.int64]:
+        return predict(self.fit.network, _inputs(self.detector, features))
+
+
+def fit_int8(
+    front_end: RecordFrontEnd,
+    adc: Adc,
+    features: NDArray[np.int16],
+    labels: NDArray[np.int64],
+    split: Split,
+    steps: int,
+    seed: int,
+) -> Int8Classifier:
+    """The network for the front end's row. Nothing of `split.test` is looked at."""
+    if front_end.row == "waveform":
+        # The traces fit int8 as they are, and a convolution needs one scale along them.
+        build, scaling = tuned_network, InputScaling((0,) * features.shape[1], (2**16,) * features.shape[1])
+    else:
+        # The zeros of a window without a trigger would swamp the spread of the real rows.
+        build, scaling = published_network, fit_scaling(features[split.train & features.any(axis=1)])
+    detector = Detector(front_end, adc, CLASSES, 1, scaling)
+    train, validation = (
+        Examples(_inputs(detector, features[part]), labels[part]) for part in (split.train, split.validation)
+    )
+    fitted = fit(build, train, validation, steps, seed)
+    calibration = train.inputs[
+        np.random.default_rng(seed).permutation(len(train.labels))[:_CALIBRATION_EXAMPLES]
+    ]
+    tflite = export_tflite(fitted.network, calibration, 1 / STEPS_PER_DEVIATION)
+    return Int8Classifier(detector, fitted, tflite, calibration)
+
+
+def _triggered_window(features: NDArray[np.int16]) -> int:
+    """The first window with a record, or else the first of all."""
+    return int(features.any(axis=1).argmax())
+
+
+@dataclass(frozen=True)
+class _NoisyStreams:
+    streams: RecordingSet
+    arrays: Arrays
+
+    def counts(self, index: int, level: int) -> NDArray[np.int16]:
+        start = self.arrays["onsets"][index] - FRAMES_BEFORE_TRIGGER
+        rng = np.random.default_rng([self.streams.seed, index, 1 + level])
+        record = slice(start, start + RECORD_FRAMES)
+        return with_noise(self.arrays["counts"][index], NOISE_LEVELS_DB[level], self.streams.adc, rng, record)
+
+
+def _stream_score(
+    model: Int8Classifier, host: HostDetector, noisy: _NoisyStreams, test: Mask, level: int
+) -> Score:
+    """A stream's verdict is its first that is not normal, so a false alarm before the event counts too."""
+    features, labels = [], []
+    for index in np.flatnonzero(test).tolist():
+        verdicts = host.run(noisy.counts(index, level))
+        alarms = np.flatnonzero(verdicts.labels != NORMAL)
+        window = alarms[0] if len(alarms) else _triggered_window(verdicts.features)
+        features.append(verdicts.features[window])
+        labels.append(verdicts.labels[window])
+    noise = f"with noise at {NOISE_LEVELS_DB[level]} dB" if level else "with no added noise"
+    description = f"{len(labels):,} streams from new simulated feeders, through the trigger, {noise}"
+    truth, floats = noisy.streams.labels[test], model.float_labels(np.array(features))
+    return score("simulated", description, CLASSES, truth, np.array(labels), floats)
+
+
+def train_on_streams(
+    settings: ClassifierSettings, streams: RecordingSet, arrays: Arrays, workers: int | None = None
+) -> TrainedModel:
+    """Learns from records as the device's own trigger frames them, at every level of noise."""
+    network, noisy = settings.simulation.network, _NoisyStreams(streams, arrays)
+    front_end = replace(
+        feeder_front_end(network, streams.adc),
+        frames_before_trigger=FRAMES_BEFORE_TRIGGER,
+        **dict(settings.vmd),
+    )
+    host_front_end, levels = HostFrontEnd(front_end), range(len(NOISE_LEVELS_DB))
+
+    def of_stream(index: int) -> list[NDArray[np.int16]]:
+        windows = (host_front_end.features(noisy.counts(index, level)) for level in levels)
+        return [rows[_triggered_window(rows)] for rows in windows]
+
+    split = Split.by_recording(streams.count)
+    seen = np.flatnonzero(~split.test)
+    rows = np.array(
+        list(parallel_map(of_stream, seen.tolist(), "Computing features", workers, in_process=True))
+    )
+    features = np.concatenate(rows.swapaxes(0, 1))
+    # Every quiet window gives the same row, so it must mean normal even where the trigger missed an event.
+    labels = np.where(features.any(axis=1), np.tile(streams.labels[seen], len(levels)), NORMAL)
+    seen_split = Split(split.train[seen], split.validation[seen], split.test[seen]).tiled(len(levels))
+    steps = round(_STEPS_PER_RECORDING[network] * streams.count)
+    model = fit_int8(front_end, streams.adc, features, labels, seen_split, steps, settings.seed)
+
+    host = model.host()
+    scores = [_stream_score(model, host, noisy, split.test, level) for level in (levels[0], levels[-1])]
+    remarks = [f"This is the {network} network, and it has seen simulated feeders alone."]
+    if network == "published":
+        remarks.append('simulation.network = "tuned" is more accurate.')
+    examples = {}
+    for index in np.flatnonzero(split.test)[: len(CLASSES)]:
+        counts = noisy.counts(index, 0)
+        windows = 1 + max(_triggered_window(host_front_end.features(counts)), 1)
+        examples[f"simulated {CLASSES[streams.labels[index]]}"] = counts[: windows * RECORD_FRAMES]
+    onnx = export_onnx(model.fit.network, model.calibration[:256])
+    evaluation = Evaluation(scores=scores, remarks=remarks)
+    return TrainedModel(
+        model.detector, model.tflite, onnx, evaluation, next(iter(examples.values())), examples
+    )
