@@ -1,5 +1,6 @@
 import tomllib
 
+import numpy as np
 import pytest
 
 from arcforge import InputError
@@ -92,3 +93,16 @@ def test_an_edit_is_kept_or_named_but_never_overwritten(tmp_path, clashing):
     with pytest.raises(InputError, match=r"your edits to a\.c"):
         write_generated(tmp_path, clashing)
     assert [(tmp_path / name).read_text() for name in ("a.c", "b.c")] == ["edited", "3"]
+
+
+def test_first_recordings_replace_the_simulated_feeders_record(tmp_path):
+    rows = ["file,label,group,rate"]
+    for n in range(8):
+        np.save(tmp_path / f"{n}.npy", np.sin(np.arange(800) * np.pi / 40) * (1 + n))
+        rows.append(f"{n}.npy,{'ab'[n % 2]},g{n},4000")
+    (tmp_path / "m.csv").write_text("\n".join(rows))
+    Project.create(tmp_path / "later", "incipient-cable")
+    Project.create(tmp_path / "later", manifests=[tmp_path / "m.csv"])
+    direct = Project.create(tmp_path / "direct", "incipient-cable", [tmp_path / "m.csv"])
+    assert Project.open(tmp_path / "later").settings == direct.settings
+    assert direct.settings.record.classes == ("a", "b")

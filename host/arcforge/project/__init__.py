@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from arcforge.errors import InputError
 from arcforge.files import write_file
-from arcforge.project.classifier_settings import ClassifierSettings, record_table
+from arcforge.project.classifier_settings import FEEDER_RECORD, ClassifierSettings, record_table
 from arcforge.project.settings import ArcSettings, Settings
 from arcforge.tables import commented_toml, parse_table, read_toml
 
@@ -93,7 +93,7 @@ class Project:
                 check_labels(entries)
 
     def _with_manifests(self, references: list[str]) -> "Project":
-        """Only that one setting changes in the file: the user's comments and layout stay."""
+        """The user's other settings, comments and layout stay as they are."""
         listed = self.settings.data.manifests
         known = {manifest.resolve() for manifest in self.paths(listed)}
         added = [name for name in references if (self.root / name).resolve() not in known]
@@ -104,8 +104,16 @@ class Project:
         path = self.root / SETTINGS_FILE
         document: Any = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
         document.setdefault("data", {})["manifests"] = [*listed, *added]
-        project = Project(self.root, _settings(document.unwrap(), self.root, path))
+        values = document.unwrap()
+        # An unedited [record] of the simulator gives way to what the first recordings are like.
+        record = dict(getattr(self.settings, "record", ()))
+        resurvey = not listed and record.items() >= FEEDER_RECORD.items()
+        if resurvey:
+            values["record"] = {k: v for k, v in values.get("record", {}).items() if k not in FEEDER_RECORD}
+        project = Project(self.root, _settings(values, self.root, path))
         project._check_manifests()
+        if resurvey:
+            document.setdefault("record", {}).update(project.settings.model_dump(mode="json")["record"])
         write_file(path, tomlkit.dumps(document))
         return project
 

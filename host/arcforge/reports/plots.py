@@ -20,7 +20,7 @@ from arcforge_codegen.host import Verdicts
 _BLUE, _ORANGE, _RED = "#1f5f9e", "#e8963a", "#c0392b"
 
 
-def _figure(
+def new_figure(
     rows: int, row_height: float, sharex: bool = False, width: float = 9.5
 ) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(width, rows * row_height + 0.4), layout="constrained")
@@ -30,18 +30,18 @@ def _figure(
     return figure, axes
 
 
-def _uri(figure: Figure) -> str:
+def data_uri(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
-def _title(plot: Axes, text: str) -> None:
+def set_title(plot: Axes, text: str) -> None:
     plot.set_title(text, loc="left", fontsize=10, parse_math=False)
 
 
 def waveforms(detector: Detector, streams: dict[str, tuple[NDArray[np.int16], Verdicts]]) -> str:
-    figure, axes = _figure(len(streams), 1.7)
+    figure, axes = new_figure(len(streams), 1.7)
     rate_hz = detector.front_end.rate_hz
     window_s = detector.front_end.window_frames / rate_hz
     for plot, (title, (counts, verdicts)) in zip(axes, streams.items(), strict=True):
@@ -54,22 +54,22 @@ def waveforms(detector: Detector, streams: dict[str, tuple[NDArray[np.int16], Ve
         )
         plot.margins(x=0)
         if not detector.grades:
-            _title(plot, f"{title}: classed as {detector.classes[verdicts.labels[-1]]}")
+            set_title(plot, f"{title}: classed as {detector.classes[verdicts.labels[-1]]}")
             continue
         for window in np.flatnonzero(verdicts.labels):
             plot.axvspan(window * window_s, (window + 1) * window_s, color=_ORANGE, alpha=0.25, linewidth=0)
         trip_s = trip_time_s(verdicts.tripped, detector)
         if trip_s is not None:
             plot.axvline(trip_s, color=_RED)
-        _title(plot, f"{title}: " + ("no trip" if trip_s is None else f"trip decided at {trip_s:.2f} s"))
+        set_title(plot, f"{title}: " + ("no trip" if trip_s is None else f"trip decided at {trip_s:.2f} s"))
         plot.set_ylabel("A")
     axes[-1].set_xlabel("seconds")
-    return _uri(figure)
+    return data_uri(figure)
 
 
 def modes(signal: NDArray[np.float64], rate_hz: float, settings: VmdSettings) -> str:
     result = vmd(signal, modes=settings.modes, alpha=settings.alpha, rate=rate_hz)
-    figure, axes = _figure(settings.modes + 1, 0.62, sharex=True)
+    figure, axes = new_figure(settings.modes + 1, 0.62, sharex=True)
     labels = ["input", *(f"{centre:,.0f} Hz" for centre in result.centres_hz)]
     for plot, label, values in zip(axes, labels, [signal, *result.modes], strict=True):
         plot.plot(1000 * np.arange(len(signal)) / rate_hz, values, linewidth=0.8, color=_BLUE)
@@ -77,11 +77,11 @@ def modes(signal: NDArray[np.float64], rate_hz: float, settings: VmdSettings) ->
         plot.tick_params(labelsize=7)
         plot.margins(x=0)
     axes[-1].set_xlabel("milliseconds")
-    return _uri(figure)
+    return data_uri(figure)
 
 
 def trip_curve(rows: Sequence[RowResult]) -> str:
-    figure, (plot,) = _figure(1, 3.4)
+    figure, (plot,) = new_figure(1, 3.4)
     limits = sorted({(row.amps, row.limit or math.nan) for row in rows})
     plot.plot(*zip(*limits, strict=True), color=_RED, label="limit")
     groups = list(dict.fromkeys(row.group for row in rows))
@@ -98,11 +98,11 @@ def trip_curve(rows: Sequence[RowResult]) -> str:
     plot.set_yticks([0.05, 0.1, 0.2, 0.5, 1], ["0.05", "0.1", "0.2", "0.5", "1"])
     plot.minorticks_off()
     plot.legend(frameon=False)
-    return _uri(figure)
+    return data_uri(figure)
 
 
 def failures(cases: Sequence[Failure]) -> str:
-    figure, axes = _figure(len(cases), 1.4)
+    figure, axes = new_figure(len(cases), 1.4)
     for plot, case in zip(axes, cases, strict=True):
         plot.plot(
             np.linspace(case.start_s, case.end_s, len(case.amperes)), case.amperes, linewidth=0.5, color=_BLUE
@@ -110,7 +110,7 @@ def failures(cases: Sequence[Failure]) -> str:
         for time_s, colour in ((case.arc_s, _ORANGE), (case.trip_s, _RED)):
             if time_s is not None:
                 plot.axvline(time_s, color=colour)
-        _title(plot, case.title)
+        set_title(plot, case.title)
         plot.set_ylabel("A")
     axes[-1].set_xlabel("seconds")
-    return _uri(figure)
+    return data_uri(figure)
