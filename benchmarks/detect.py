@@ -47,9 +47,8 @@ def time_detect(directory, seconds, folder):
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0
-    print(
-        f"detect, {seconds} s of samples: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
-    )
+    wall_s = time.perf_counter() - start
+    print(f"detect, {seconds} s of samples: {wall_s:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
 
 
 def time_soak(directory):

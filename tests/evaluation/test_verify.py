@@ -87,6 +87,16 @@ def test_recordings_become_rows(tmp_path):
     assert not normal.passed
 
 
+def test_silence_after_an_arc_does_not_lengthen_its_limit_and_a_glimpse_is_no_pass(tmp_path):
+    np.save(tmp_path / "a.npy", np.r_[16 * 2**0.5 * np.sin(np.pi * np.arange(2000) / 100), np.zeros(40_000)])
+    rows = "a.npy,arc,g,10000,0,4\na.npy,normal,g,10000,4,4.1"
+    (tmp_path / "m.csv").write_text(f"file,label,group,rate,start,end\n{rows}")
+    entries, trained_on = read_manifests(tmp_path / "m.csv"), {(tmp_path / "a.npy").resolve()}
+    arc, normal = bench(0.2).run_recordings(entries, IEC.break_times(230), trained_on)
+    assert arc.limit == pytest.approx(0.15, 0.02) and not arc.passed and "trained on" in arc.name
+    assert not normal.required
+
+
 def test_junit_has_a_case_a_row_and_survives_storage():
     optional = replace(ROWS["arc starts under load", "63 A"], name='<b> & "x"', required=False)
     rows = bench(math.inf).run_rows([ROWS["cross-talk", "5 A arc next door"], optional], 1)

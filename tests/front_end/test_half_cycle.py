@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
@@ -112,3 +113,11 @@ def test_the_portable_path_needs_no_floating_point_on_a_cortex_m0(tmp_path):
 def test_the_whole_library_passes_cppcheck(small_project):
     checks = ["--enable=warning,portability,performance", "--error-exitcode=1", "--quiet", "--inline-suppr"]
     run_tool(["cppcheck", *checks, "-Iinclude", "src"], small_project.build / "firmware/lib/arcforge")
+
+
+def test_the_features_that_stored_models_were_trained_on_have_not_changed():
+    n = np.arange(10_000)
+    triangle, jagged = np.abs(n % 1003 - 501) - 250, n * n * 7919 % 104_729 % 23
+    counts = (triangle * (n % 499 > n // 499 * 37 % 150) + jagged).astype(np.int16)
+    features = host_front_end(HalfCycleFrontEnd(50_000, 50, 12, 7, 2000, 3)).features(counts)
+    assert zlib.crc32(features.astype("<i2").tobytes()) == 454239344

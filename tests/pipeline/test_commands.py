@@ -157,3 +157,18 @@ def test_the_wheel_carries_everything_and_builds_firmware_outside_the_checkout(p
     assert str(site).encode() in subprocess.check_output(where, env=os.environ | {"PYTHONPATH": str(site)})
     assert "equals the host" in arcforge("run", project_copy.root, PYTHONPATH=str(site)).stdout
     assert (site / "arcforge/standards/ul-1699.toml").exists()
+
+
+def test_the_host_runs_the_library_with_the_users_edits(project_copy):
+    model = pipeline.trained_model(project_copy)
+    np.save(project_copy.root / "arc.npy", model.known_input * model.detector.adc.units_per_count)
+    source = project_copy.build / "firmware/lib/arcforge/src/arcforge.c"
+    for trips in (True, False):
+        assert pipeline.detect(project_copy, [project_copy.root / "arc.npy"], rate=50_000)[0].tripped == trips
+        source.write_text(source.read_text().replace("tripped = true", "tripped = false"))
+
+
+def test_training_does_not_overwrite_a_model_that_was_swapped_in(project_copy):
+    (project_copy.build / "model/model.tflite").write_bytes(b"mine")
+    assert "model.tflite has changed" in arcforge("train", project_copy.root, code=2).stderr
+    assert (project_copy.build / "model/model.tflite").read_bytes() == b"mine"

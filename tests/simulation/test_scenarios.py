@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from arcforge.simulation import dataset
 from arcforge.simulation.circuit import Appliance, Circuit, solve
@@ -88,3 +90,13 @@ def test_a_training_set_resumes_mends_itself_and_is_the_same_on_any_number_of_wo
     (other,) = dataset.simulate_training_set(replace(RIG, seed=8), 5, True, tmp_path)
     assert list(tmp_path.iterdir()) == [other] and other.read_bytes() != contents[0]
     assert dataset.read_shard(other).counts.shape == (5, dataset.CAPTURE_WINDOWS * 500)
+
+
+@given(rate_hz=st.integers(5000, 250_000), recorded_hz=st.sampled_from([None, 4000]))
+@example(rate_hz=15_360, recorded_hz=None)
+def test_a_capture_has_all_its_samples_at_any_rate(rate_hz, recorded_hz):
+    rate_hz -= rate_hz % 100 if recorded_hz else 0
+    rig = replace(RIG, rate_hz=rate_hz, window_frames=50, sensor=replace(RIG.sensor, recorded_hz=recorded_hz))
+    dice = rig.dice(Purpose.EXAMPLE, 350 / rate_hz, 0)
+    heater = Appliance("heater", FAMILIES["heater"].build(dice, 5))
+    assert len(rig.capture(Circuit(draw_supply(dice), [heater], dice.duration_s), dice).counts) == 350

@@ -91,7 +91,8 @@ class Verification(BaseModel):
     def summary(self) -> str:
         required = sum(row.required for row in self.rows)
         rows = f"{required - len(self.failed_rows)} of {required} required rows of {self.standard} pass"
-        return f"{rows}; {self.soak.summary()}" if self.soak else rows
+        soak = self.soak.summary() if self.soak else "no soak was run"
+        return f"{rows} (trials a row: {self.rows[0].trials}); {soak}"
 
     def junit_xml(self) -> bytes:
         """A case for each row and one for the soak. A failed row that is not required shows as skipped."""

@@ -2,8 +2,9 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from arcforge_codegen.description import Detector
 
 SOAK_SEGMENT_S = 10.0
 
+_LEAST_HEALTHY_S = 0.5
 _PLOT_POINTS = 1200
 _MOST_SOAK_FAILURES_KEPT = 20
 
@@ -125,21 +127,31 @@ class Bench:
             failures=failures[:_MOST_SOAK_FAILURES_KEPT],
         )
 
-    def run_recordings(self, entries: Sequence[Entry], table: BreakTimes | None) -> list[RowResult]:
+    def run_recordings(
+        self, entries: Sequence[Entry], table: BreakTimes | None, trained_on: Collection[Path] = ()
+    ) -> list[RowResult]:
         """A row for each entry, from a fresh state. An arc is taken to burn from the entry's start."""
         check_labels(entries)
 
         def run(entry: Entry) -> RowResult:
             amperes = read_current(entry, self.rig.rate_hz, self.rig.mains_hz)
             counts = self.rig.adc.counts(amperes)
-            trip_s, amps, is_arc = self._trip_s(counts), float(amperes.std()), entry.label == "arc"
+            trip_s, is_arc = self._trip_s(counts), entry.label == "arc"
+            # Limits go by the current without the arc, which the strongest cycle comes closest to.
+            cycles = np.array_split(amperes, max(1, len(amperes) // (2 * self.rig.window_frames)))
+            amps = float(max(cycle.std() for cycle in cycles))
+            too_short = not is_arc and trip_s is None and len(counts) < _LEAST_HEALTHY_S * self.rig.rate_hz
+            notes = " (too short to tell)" * too_short + " (trained on)" * (
+                entry.file.resolve() in trained_on
+            )
             limit = table.limit_s(max(amps, 1e-3)) if is_arc and table else None
             break_s = math.inf if trip_s is None else trip_s + self.delay_s
             failed = (trip_s is None or break_s > (limit or math.inf)) if is_arc else trip_s is not None
             cause = "tripped" if not is_arc else "no trip" if trip_s is None else "too late"
             return RowResult(
                 group="recordings (measured)",
-                name=entry.name,
+                name=entry.name + notes,
+                required=not too_short,
                 measure="break time" if limit else "trips" if is_arc else "no trip",
                 amps=amps,
                 limit=limit,

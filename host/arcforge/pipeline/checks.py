@@ -98,7 +98,7 @@ def _verification_stamp(project: Project, library: Library) -> tuple[Stamp, str]
     recipe = ArcRecipe.of(project, "verify")
     recordings = stages.recordings_fingerprint(stages.entries_of(project, recipe.settings.verify.manifests))
     inputs = (library.model_hash, recipe.settings.for_training(), recipe.standard.model_dump(), recordings)
-    return Stamp(project.build / "verification.json"), fingerprint(*inputs)
+    return Stamp(project.build / "verification.json"), fingerprint(*inputs, stages.library_edits(project))
 
 
 def last_verification(project: Project, library: Library) -> Verification | None:
@@ -122,21 +122,23 @@ def verify(
     from arcforge.evaluation.verify import Bench
 
     recipe = ArcRecipe.of(project, "verify")
-    settings, standard, junit = recipe.settings, recipe.standard, project.build / "verify.xml"
-    rows = standard_rows(
-        standard, settings.mains.volts, settings.sensor.rate_hz, settings.trip.boot_ms / 1000
-    )
-    entries = stages.entries_of(project, settings.verify.manifests)
+    settings, junit = recipe.settings, project.build / stages.JUNIT_FILE
     hours = settings.verify.soak_hours if soak_hours is None else soak_hours
     with project.locked():
         # A run that stops half-way must not leave an earlier pass for CI to collect.
         junit.unlink(missing_ok=True)
+        standard = recipe.standard
+        rows = standard_rows(
+            standard, settings.mains.volts, settings.sensor.rate_hz, settings.trip.boot_ms / 1000
+        )
+        entries = stages.entries_of(project, settings.verify.manifests)
+        trained_on = {entry.file.resolve() for entry in stages.entries_of(project, settings.data.manifests)}
         model = stages.train(project, workers)
         with _open_target(project, model, target) as opened:
             bench = Bench(
                 recipe.rig, model.detector, opened, recipe.delay_s, workers if target == HOST else 1
             )
-            recorded = bench.run_recordings(entries, standard.break_times(settings.mains.volts))
+            recorded = bench.run_recordings(entries, standard.break_times(settings.mains.volts), trained_on)
             result = Verification(
                 standard=standard.name,
                 origin=standard.origin,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from arcforge.errors import CheckFailed, InputError
 from arcforge.pipeline.recipes import recipe_of
 from arcforge.progress import console
 from arcforge.project import SETTINGS_FILE, Project
-from arcforge.project.generated import write_generated
+from arcforge.project.generated import edited_files, write_generated
 from arcforge.project.stamps import Stamp, fingerprint
 from arcforge.training.trained import DamagedModel, TrainedModel, load_model, save_model
 from arcforge_codegen.firmware import build_project, generate_project
@@ -19,6 +20,10 @@ from arcforge_codegen.library import Library, generate_library
 
 if TYPE_CHECKING:
     from arcforge.recordings import Entry
+
+JUNIT_FILE = "verify.xml"
+
+_LIBRARY = "lib/arcforge/"
 
 
 def entries_of(project: Project, manifests: tuple[str, ...]) -> list["Entry"]:
@@ -79,12 +84,20 @@ def train(project: Project, workers: int | None = None) -> TrainedModel:
                 return model
         console.print("Training the detector")
         model = recipe_of(project).train(entries, workers)
+        (project.build / JUNIT_FILE).unlink(missing_ok=True)
         save_model(model, origin, folder)
         return model
 
 
+def library_edits(project: Project) -> dict[str, str]:
+    edits = edited_files(project.build / "firmware").items()
+    return {name.removeprefix(_LIBRARY): text for name, text in edits if name.startswith(_LIBRARY)}
+
+
 def host_detector(project: Project, library: Library) -> HostDetector:
-    return HostDetector(library, cache=project.build / "host")
+    """The library as the firmware has it, so with the user's edits."""
+    edited = replace(library, sources=library.sources | library_edits(project))
+    return HostDetector(edited, cache=project.build / "host")
 
 
 def write_firmware(project: Project, model: TrainedModel) -> Library:

@@ -23,6 +23,17 @@ def _read_ledger(folder: Path) -> dict[str, list[str]]:
         return {}
 
 
+def edited_files(folder: Path) -> dict[str, str]:
+    """The text of each generated file that someone has changed."""
+    ledger = _read_ledger(folder)
+    found = {name: (folder / name).read_bytes() for name in ledger if (folder / name).is_file()}
+    return {
+        name: text.decode(errors="replace")
+        for name, text in found.items()
+        if _digest(text) not in ledger[name]
+    }
+
+
 def write_generated(
     folder: Path, sources: dict[str, str], lock: AbstractContextManager[None] | None = None
 ) -> list[str]:

@@ -93,6 +93,8 @@ def trip_curve(rows: Sequence[RowResult]) -> str:
         if points:
             amps, times_s = np.array(points).T
             plot.plot(amps * 1.04 ** (index - 1), times_s, ".", alpha=0.5, label=group)
+    if any(time_s >= never_s for row in rows for time_s in row.measured):
+        plot.axhline(never_s, color="grey", linestyle=":", label="later still, or no trip")
     plot.set(xscale="log", yscale="log", xlabel="load current, A", ylabel="break time, s")
     plot.set_xticks([amps for amps, _ in limits], [f"{amps:g}" for amps, _ in limits])
     plot.set_yticks([0.05, 0.1, 0.2, 0.5, 1], ["0.05", "0.1", "0.2", "0.5", "1"])

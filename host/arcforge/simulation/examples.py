@@ -44,9 +44,10 @@ def example_streams(rig: Rig) -> dict[str, NDArray[np.int16]]:
 def known_arc(rig: Rig, host: HostDetector, recorded: Iterable[NDArray[np.int16]]) -> NDArray[np.int16]:
     """The shortest stretch that trips, of a few heavy arcs: the self-test keeps it in flash."""
     amps = min(40.0, 0.5 * rig.adc.full_scale[0])
-    simulated = (
-        simulate_load(rig, "heater", amps, _KNOWN_ARC_S, -1.0, 100 + n) for n in range(_KNOWN_ARC_TRIES)
-    )
+    # The longer arcs are for a standard or a converter that leaves only slow grades.
+    longest_s = max(grade.span_windows for grade in host.detector.grades) * rig.window_frames / rig.rate_hz
+    durations_s = [_KNOWN_ARC_S] * _KNOWN_ARC_TRIES + [longest_s] * 5
+    simulated = (simulate_load(rig, "heater", amps, s, -1.0, 100 + n) for n, s in enumerate(durations_s))
     tripping = []
     for counts in chain(simulated, recorded):
         tripped = host.run(counts).tripped

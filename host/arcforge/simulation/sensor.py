@@ -85,4 +85,5 @@ def sense(
         sampled = np.rint(sampled / sensor.step_a) * sensor.step_a
     if sensor.recorded_hz:
         sampled = resample_poly(sampled, rate_hz, sensor.recorded_hz, padtype="edge")
-    return sampled[round(LEAD_S * rate_hz) : len(amperes) * rate_hz // solver_hz]
+    lead, ratio = round(LEAD_S * solver_hz), solver_hz // rate_hz
+    return sampled[lead // ratio :][: (len(amperes) - lead) // ratio]

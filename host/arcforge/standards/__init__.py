@@ -48,7 +48,7 @@ class HalfCycleLimits(Table):
 
 class Counts(Table):
     alarm: PositiveInt
-    silent: PositiveInt
+    silent: int = Field(ge=2)
     amps: Currents
 
 
@@ -73,6 +73,8 @@ class Standard(Table):
     def _has_one_kind_of_limit(self) -> Self:
         if bool(self.series) == bool(self.count):
             raise ValueError("needs either [[series]] break times or a [count] table")
+        if self.count and not self.count.silent < self.count.alarm <= 90 * self.span_s:
+            raise ValueError("count.alarm must be above count.silent, and fit into span_s")
         return self
 
     def break_times(self, volts: float) -> BreakTimes | None:

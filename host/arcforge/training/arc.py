@@ -73,9 +73,10 @@ def _cross_validate(trainer: Trainer, base: ArcNetwork | None) -> Evaluation:
             inputs = scale(verdicts.features, candidate.detector.scaling)[None]
             parts = take.is_arc > 0, verdicts.labels > 0, _flagged(network, inputs, candidate.margins)[0]
             columns.append([x[~np.isnan(take.is_arc)] for x in np.broadcast_arrays(*parts, fold, take.name)])
+            too_early = verdicts.tripped[: np.argmax(take.is_arc == 1)].any()
             if (take.is_arc == 1).any() or (take.is_arc == 0).all():
                 trips["with an arc" if (take.is_arc == 1).any() else "without an arc"].append(
-                    verdicts.tripped[-1]
+                    verdicts.tripped[-1] and not too_early
                 )
     description = f"half-cycles of the recordings, in {len(splits)} folds by group"
     return Evaluation(

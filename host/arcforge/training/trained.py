@@ -34,7 +34,7 @@ class TrainedModel:
 
 
 class DamagedModel(InputError):
-    """The stored files are missing or do not belong together; training again mends it."""
+    """The stored files are missing or unreadable; training again mends it."""
 
 
 def _describe(detector: Detector) -> dict[str, Any]:
@@ -61,6 +61,7 @@ def save_model(model: TrainedModel, origin: dict[str, Any], folder: Path) -> Non
     streams = io.BytesIO()
     np.savez_compressed(streams, model.known_input, *model.examples.values())
     files = {"model.tflite": model.tflite, "model.onnx": model.onnx, "examples.npz": streams.getvalue()}
+    (folder / _INDEX).unlink(missing_ok=True)
     for name, content in files.items():
         write_file(folder / name, content)
     index = {
@@ -85,7 +86,9 @@ def load_model(folder: Path) -> tuple[TrainedModel, dict[str, Any]]:
             files = {name: (folder / name).read_bytes() for name in index["sha256"]}
             for name, content in files.items():
                 if hashlib.sha256(content).hexdigest() != index["sha256"][name]:
-                    raise ValueError(f"{name} has changed since training")
+                    raise InputError(
+                        f"{folder / name} has changed since training; restore it, or remove it to retrain"
+                    )
             known_input, *examples = np.load(io.BytesIO(files["examples.npz"])).values()
             model = TrainedModel(
                 _detector(index["detector"]),
@@ -96,6 +99,8 @@ def load_model(folder: Path) -> tuple[TrainedModel, dict[str, Any]]:
                 dict(zip(index["examples"], examples, strict=True)),
             )
             return model, index["origin"]
+    except InputError:
+        raise
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise DamagedModel(f"{folder} is damaged ({error}); run `arcforge train`") from None
     raise InputError(f"{path} has format {index['format']}, which needs a newer arcforge")
