@@ -88,6 +88,12 @@ def test_a_recording_that_cannot_be_judged_is_refused(small_project, tmp_path, s
         pipeline.detect(small_project, [tmp_path / "x.npy"], rate=rate)
 
 
+def test_an_arc_detector_takes_one_channel(small_project, tmp_path):
+    np.save(tmp_path / "x.npy", np.column_stack([sine(), sine()]))
+    with pytest.raises(InputError, match=r"x\.npy: an arc recipe takes one channel"):
+        pipeline.detect(small_project, [tmp_path / "x.npy"], channel="CH1+CH2", rate=10_000)
+
+
 def test_detect_never_uses_a_stale_or_damaged_model(project_copy):
     with pytest.raises(InputError, match=r"mains\.hz.* changed since training"):
         pipeline.detect(with_settings(project_copy, "[mains]\nhz = 60\n"), [])

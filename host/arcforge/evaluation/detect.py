@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from arcforge.errors import InputError
 from arcforge.evaluation.targets import Target
-from arcforge.recordings.arc_input import check_mains
+from arcforge.recordings.arc_input import check_mains, check_one_channel
 from arcforge_codegen.description import Detector
 
 
@@ -54,6 +54,7 @@ def detect_arcs(
     def counts() -> Iterator[NDArray[np.int16]]:
         for index, block in enumerate(blocks):
             if index == 0:
+                check_one_channel(name, block)
                 check_mains(name, block, detector.front_end.rate_hz, mains_hz)
             yield detector.adc.counts(block)
 

@@ -30,9 +30,7 @@ class ArcRecipe:
     @classmethod
     def of(cls, project: Project, command: str) -> "ArcRecipe":
         if not isinstance(project.settings, ArcSettings):
-            raise InputError(
-                f"{command} is for arc detectors, and this is a {project.settings.recipe} project"
-            )
+            raise InputError(f"{command} is for arc detectors, not the recipe {project.settings.recipe}")
         return cls(project, project.settings)
 
     @cached_property

@@ -21,6 +21,11 @@ def check_rate(name: str, rate_hz: float) -> None:
         )
 
 
+def check_one_channel(name: str, samples: NDArray[np.floating]) -> None:
+    if samples.ndim != 1:
+        raise InputError(f"{name}: an arc recipe takes one channel, the current")
+
+
 def check_mains(name: str, amperes: NDArray[np.floating], rate_hz: float, mains_hz: float) -> None:
     """Refuse a recording from the other mains frequency, on which no cycle would seem to repeat."""
     second = amperes[: int(rate_hz)]
@@ -49,8 +54,7 @@ def check_labels(entries: Iterable[Entry]) -> None:
 def read_current(entry: Entry, rate_hz: float, mains_hz: float) -> NDArray[np.floating]:
     """A manifest row's amperes at the detector's rate."""
     name, recording = f"{entry.where}: {entry.name}", entry.load()
-    if recording.samples.ndim != 1:
-        raise InputError(f"{name}: an arc recipe takes one channel, the current")
+    check_one_channel(name, recording.samples)
     if recording.duration_s < 0.5 / mains_hz:
         raise InputError(f"{name}: it is shorter than one half-cycle")
     check_rate(name, recording.rate_hz)
