@@ -9,6 +9,7 @@ import typer
 
 from arcforge.cli.common import AsJson, Channel, Rate, Scale, Workers, out, print_json
 from arcforge.errors import InputError
+from arcforge.files import require_new
 
 commands = typer.Typer()
 
@@ -76,9 +77,7 @@ def decompose(
         name = output / name if output.is_dir() else output
     stem = str(name).removesuffix(".npz").removesuffix(".png")
     arrays, plot = Path(f"{stem}.npz"), Path(f"{stem}.png")
-    for path in (arrays, plot):
-        if path.exists():
-            raise InputError(f"{path} exists already; remove it, or choose another name with --output")
+    require_new(arrays, plot)
 
     import arcforge
     from arcforge.decomposition import saving

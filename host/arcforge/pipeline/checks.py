@@ -50,9 +50,7 @@ def check_device(project: Project, model: TrainedModel, library: Library, target
 def hil(project: Project, target: str = QEMU, workers: int | None = None) -> HilResult:
     """Stream examples and adverse inputs to `target`, and compare each feature, score and trip."""
     with project.locked():
-        model = stages.train(project, workers)
-        library = stages.write_firmware(project, model)
-        stages.compile_firmware(project, library)
+        model, library, _ = stages.through_build(project, workers)
         return check_device(project, model, library, target)
 
 
@@ -88,9 +86,7 @@ class Profile:
 
 def profile(project: Project, workers: int | None = None) -> Profile:
     with project.locked():
-        model = stages.train(project, workers)
-        library = stages.write_firmware(project, model)
-        sizes = stages.compile_firmware(project, library)
+        model, library, sizes = stages.through_build(project, workers)
         return Profile.of(project, model, sizes, check_device(project, model, library, QEMU))
 
 

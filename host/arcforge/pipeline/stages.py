@@ -139,6 +139,14 @@ def compile_firmware(project: Project, library: Library) -> dict[str, int]:
     return dict(json.loads(project.device_json.read_bytes())["library"])
 
 
+def through_build(project: Project, workers: int | None) -> tuple[TrainedModel, Library, dict[str, int]]:
+    """Bring the model, its sources and the images up to date. The last value is the library's sizes."""
+    with project.locked():
+        model = train(project, workers)
+        library = write_firmware(project, model)
+        return model, library, compile_firmware(project, library)
+
+
 def over_budget(project: Project, costs: dict[str, int]) -> list[str]:
     return [
         f"{name} is {costs[name]:,}, over the {limit:,} of budget.{name}"
@@ -149,8 +157,7 @@ def over_budget(project: Project, costs: dict[str, int]) -> list[str]:
 
 def build(project: Project, workers: int | None = None) -> dict[str, int]:
     """Build every image with PlatformIO, and return the library's sizes if they are within budget."""
-    with project.locked():
-        sizes = compile_firmware(project, generate(project, workers))
+    _, _, sizes = through_build(project, workers)
     if problems := over_budget(project, sizes):
         raise CheckFailed("; ".join(problems))
     return sizes

@@ -43,9 +43,7 @@ def report(project: Project, workers: int | None = None) -> Summary:
     find_tool("qemu-system-arm", "qemu-system-arm")
     path = project.build / "report.html"
     with project.locked():
-        model = stages.train(project, workers)
-        library = stages.write_firmware(project, model)
-        sizes = stages.compile_firmware(project, library)
+        model, library, sizes = stages.through_build(project, workers)
         emulated = checks.check_device(project, model, library, checks.QEMU)
         profile = Profile.of(project, model, sizes, emulated)
         over_budget = stages.over_budget(project, asdict(profile))

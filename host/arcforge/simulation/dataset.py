@@ -31,7 +31,6 @@ class Shard:
     """(circuits, frames)"""
     arc_amps: NDArray[np.float16]
     """(circuits, windows)"""
-    kinds: NDArray[np.str_]
     families: NDArray[np.str_]
     """Each circuit's load families, the main one first, joined by `+`."""
 
@@ -41,11 +40,11 @@ def _simulate(rig: Rig, randomise_sensor: bool, indices: range) -> Shard:
     rows = []
     for index in indices:
         dice = rig.dice(Purpose.TRAINING, duration_s, index)
-        kind, circuit = training_circuit(dice)
+        _, circuit = training_circuit(dice)
         capture = rig.capture(
             circuit, dice, any_sensor=randomise_sensor and not dice.chance(_OWN_SENSOR_SHARE)
         )
-        rows.append((capture.counts, capture.arc_amps, kind, "+".join(a.family for a in circuit.appliances)))
+        rows.append((capture.counts, capture.arc_amps, "+".join(a.family for a in circuit.appliances)))
     return Shard(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -64,7 +63,7 @@ def _ensure_shard(rig: Rig, randomise_sensor: bool, folder: Path, indices: range
         shard = _simulate(rig, randomise_sensor, indices)
         flac = io.BytesIO()
         soundfile.write(flac, shard.counts.ravel(), _FLAC_RATE_HZ, format="FLAC", compression_level=0.2)
-        arrays = {"arc_amps": shard.arc_amps, "kinds": shard.kinds, "families": shard.families}
+        arrays = {"arc_amps": shard.arc_amps, "families": shard.families}
         with replacing(path) as scratch:
             np.savez(scratch, recipe=recipe, flac=np.frombuffer(flac.getvalue(), np.uint8), **arrays)  # type: ignore[arg-type]
     return path
@@ -88,4 +87,4 @@ def read_shard(path: Path) -> Shard:
     with np.load(path) as stored:
         counts, _ = soundfile.read(io.BytesIO(stored["flac"].tobytes()), dtype="int16")
         arc_amps = stored["arc_amps"]
-        return Shard(counts.reshape(len(arc_amps), -1), arc_amps, stored["kinds"], stored["families"])
+        return Shard(counts.reshape(len(arc_amps), -1), arc_amps, stored["families"])
