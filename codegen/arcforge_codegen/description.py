@@ -1,7 +1,7 @@
 """What the generator is told about a detector, apart from its network."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,21 +10,58 @@ from arcforge_codegen.rendering import Sources
 
 
 @dataclass(frozen=True)
+class Channel:
+    """One input, from a recording's column to the ADC. The board gives it a pin and a zero, in this order."""
+
+    name: str
+    full_scale: float
+    """The ADC spans plus and minus this, or from zero up to it."""
+    unit: str = ""
+    """Empty where it is whatever the recordings are in."""
+    kind: Literal["current", "voltage", "auxiliary"] = "auxiliary"
+    """Nothing is assumed of what an auxiliary channel measures."""
+    bipolar: bool = True
+
+    @classmethod
+    def current(cls, full_scale_a: float) -> "Channel":
+        return cls("current", float(full_scale_a), "A", "current")
+
+    @classmethod
+    def voltage(cls, full_scale_v: float, name: str = "voltage") -> "Channel":
+        return cls(name, float(full_scale_v), "V", "voltage")
+
+
+@dataclass(frozen=True)
 class Adc:
-    """A converter whose signed counts span plus and minus `full_scale`, given for each channel."""
+    """A converter whose counts are signed, and 0 at each channel's own zero.
+
+    A unipolar channel has the positive counts alone, which are half of the converter's own.
+    """
 
     bits: int
-    full_scale: tuple[float, ...]
+    channels: tuple[Channel, ...]
+
+    @classmethod
+    def of_current(cls, bits: int, full_scale_a: float) -> "Adc":
+        return cls(bits, (Channel.current(full_scale_a),))
+
+    @property
+    def full_scale(self) -> tuple[float, ...]:
+        return tuple(channel.full_scale for channel in self.channels)
 
     @property
     def units_per_count(self) -> NDArray[np.float64]:
         return np.array(self.full_scale) / 2 ** (self.bits - 1)
 
     def counts(self, values: NDArray[np.floating]) -> NDArray[np.int16]:
-        """Convert `(frames,)` or `(frames, channels)` values, saturating at the rails."""
+        """Convert `(frames, channels)` values, or `(frames,)` of a lone channel, saturating at the rails."""
         rail = 2 ** (self.bits - 1)
         counts = values / self.units_per_count
         counts.clip(-rail, rail - 1, out=counts)
+        for number, channel in enumerate(self.channels):
+            if not channel.bipolar:
+                column = counts if counts.ndim == 1 else counts[..., number]
+                column.clip(0, None, out=column)
         return np.asarray(np.rint(counts, out=counts), np.int16)
 
 

@@ -94,7 +94,9 @@ def test_adverse_inputs_are_clean_under_the_sanitizers(front_end, tmp_path):
     run_tool([host_compiler(), *WARNINGS, *flags, features, *files], tmp_path)
 
     rng, window, point = np.random.default_rng(1), front_end.window_frames, front_end.frames_per_point
-    streams = adverse_streams(Detector(front_end, Adc(front_end.adc_bits, (1.0,)), (), 1, None)).values()
+    streams = adverse_streams(
+        Detector(front_end, Adc.of_current(front_end.adc_bits, 1.0), (), 1, None)
+    ).values()
     squares = [np.repeat(rng.choice([-32768, 32767], window), n * point)[:window] for n in (1, 3, 40, 200)]
     # Crowded extrema beside long stretches with none make envelopes overshoot most.
     at = np.arange(window) // point

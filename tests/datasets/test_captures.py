@@ -8,18 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arcforge.datasets.captures import Capture, CaptureSet, Channel, intervals
+from arcforge.datasets.captures import Capture, CaptureSet, intervals
 from arcforge.datasets.features import FeatureSet, captures_of
 from arcforge.datasets.shards import simulate_shards
 from arcforge.datasets.variations import excerpts
 from arcforge.store import source_digest
+from arcforge_codegen.description import Channel
 
 CURRENT = CaptureSet("measured", (Channel("current", 100, "A"),), 12, 1000, 50)
 
 SIMULATOR = """
 from dataclasses import dataclass
 import numpy as np
-from arcforge.datasets.captures import Capture, CaptureSet, Channel, intervals
+from arcforge.datasets.captures import Capture, CaptureSet, intervals
+from arcforge_codegen.description import Channel
 
 @dataclass(frozen=True)
 class Ramps:

@@ -10,7 +10,7 @@ from arcforge.simulation.feeder import NORMAL
 from arcforge.simulation.feeder.recordings import with_noise
 from arcforge_codegen.description import Adc
 
-ADC = Adc(12, (5000.0,))
+ADC = Adc.of_current(12, 5000.0)
 EVENTS, LABELS = FeederEvents(1280, range(267, 434), ADC, seed=5), np.arange(1800) % 6
 
 

@@ -11,7 +11,7 @@ from arcforge.files import write_json
 from arcforge.settings.board import BoardSettings
 from arcforge.training.trained import checksum
 from arcforge_codegen.compilers import unpack
-from arcforge_codegen.description import Adc, Detector, Grade, InputScaling
+from arcforge_codegen.description import Adc, Channel, Detector, Grade, InputScaling
 from arcforge_codegen.firmware import build_project, generate_project
 from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
 from arcforge_codegen.host import HostDetector
@@ -63,7 +63,7 @@ def arc_library():
     offsets = np.where(names == "fine_step", -2 * 256, np.where(names == "level", 8 * 256, 0))
     scaling = InputScaling(tuple(offsets.tolist()), (2**13,) * len(names))
     grade = Grade(verdicts=5, span_windows=20, margin=4)
-    detector = Detector(front_end, Adc(12, (100.0,)), ("normal", "arc"), 1, scaling, (grade,))
+    detector = Detector(front_end, Adc.of_current(12, 100.0), ("normal", "arc"), 1, scaling, (grade,))
     return generate_library(detector, _linear_model(weights))
 
 
@@ -79,7 +79,7 @@ class Roughness:
 @cache
 def light_library():
     scaling, grade = InputScaling((20,), (2**16,)), Grade(verdicts=5, span_windows=20, margin=4)
-    detector = Detector(Roughness(), Adc(12, (100.0,)), ("normal", "arc"), 1, scaling, (grade,))
+    detector = Detector(Roughness(), Adc.of_current(12, 100.0), ("normal", "arc"), 1, scaling, (grade,))
     return generate_library(detector, _linear_model(np.array([[-1.0], [1.0]])))
 
 
@@ -99,7 +99,8 @@ class SampledWindow:
 def classifier_library():
     front_end = SampledWindow()
     scaling = InputScaling((0,) * 300, (2**8,) * 300)
-    detector = Detector(front_end, Adc(16, (100.0, 100.0, 400.0)), ("a", "=b", 'ç "c"'), 1, scaling)
+    adc = Adc(16, (Channel("Ia", 100.0), Channel("Ib", 100.0), Channel("V", 400.0)))
+    detector = Detector(front_end, adc, ("a", "=b", 'ç "c"'), 1, scaling)
     return generate_library(detector, _linear_model(np.random.default_rng(0).normal(0, 0.1, (3, 300))))
 
 

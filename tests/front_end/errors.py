@@ -13,7 +13,7 @@ from arcforge_codegen.host import HostFrontEnd, compile_for_host
 from front_end.reference import half_cycle_features, mode_features, vmd_modes
 
 FRONT_END = HalfCycleFrontEnd(50_000, 50, 12)
-CHAIN = MeasurementChain(230.0, 50, 50_000, 500, Adc(12, (100.0,)), Sensor(15_000.0, 0.03), seed=0)
+CHAIN = MeasurementChain(230.0, 50, 50_000, 500, Adc.of_current(12, 100.0), Sensor(15_000.0, 0.03), seed=0)
 AMPS = {"near silence": 0.05, "1 A": 1, "16 A": 16, "clipped": 150}
 
 vmd_code = cache(lambda vmd: compile_for_host(vmd.sources()))

@@ -115,7 +115,7 @@ def test_adverse_inputs_are_clean_under_the_sanitizers(front_end, tmp_path):
         [host_compiler(), *WARNINGS, *flags, f"-DFEATURES={len(front_end.feature_names)}", *files], tmp_path
     )
 
-    streams = adverse_streams(Detector(front_end, Adc(front_end.adc_bits, (1.0,)), (), 1, None))
+    streams = adverse_streams(Detector(front_end, Adc.of_current(front_end.adc_bits, 1.0), (), 1, None))
     rng = np.random.default_rng(1)
     squares = [
         np.repeat(rng.choice([-32768, 32767], 20_000), width)[:20_000] for width in (1, 3, 9, 100, 700)

@@ -76,7 +76,7 @@ def test_two_workers_give_the_same_bits_although_one_is_killed(project_copy, tmp
 
     def results(name):
         circuits = shards.simulate_shards(BranchCircuits(CHAIN, True), 200, Path(name), workers=1)
-        events = FeederEvents(3840, range(500, 1780), Adc(12, (2000.0,)), 0)
+        events = FeederEvents(3840, range(500, 1780), Adc.of_current(12, 2000.0), 0)
         streams = shards.simulate_shards(events, 6, Path(name, "feeder"), workers=1)
         records = RecordFrontEnd(10_000, 60, 1000, 12, ((0,),), with_modes=False)
         triggered = HostFrontEnd(replace(records, row="vmd", frames_before_trigger=334))

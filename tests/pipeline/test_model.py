@@ -127,5 +127,5 @@ def test_margins_let_about_the_stated_share_of_healthy_captures_trip():
 
 
 def test_stored_files_carry_their_format_version(small_project):
-    assert json.loads((small_project.build / "model/model.json").read_bytes())["format"] == 1
+    assert json.loads((small_project.build / "model/model.json").read_bytes())["format"] == 3
     assert json.loads(small_project.device_json.read_bytes())["version"] == 1

@@ -7,7 +7,7 @@ import numpy as np
 from torch import nn
 
 import arcforge
-from arcforge.datasets.captures import Capture, CaptureSet, Channel, intervals
+from arcforge.datasets.captures import Capture, CaptureSet, intervals
 from arcforge.datasets.features import featurise
 from arcforge.datasets.shards import simulate_shards
 from arcforge.datasets.splits import Split
@@ -15,6 +15,7 @@ from arcforge.recipes.base import Recipe
 from arcforge.settings import Settings, setting
 from arcforge.training.classifier import Classification, Examples, Method, train_classifier
 from arcforge.training.scores import Evaluation, score
+from arcforge_codegen.description import Channel
 from arcforge_codegen.front_ends import FRONT_ENDS
 from arcforge_codegen.host import HostFrontEnd
 

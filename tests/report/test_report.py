@@ -27,7 +27,7 @@ from arcforge.reports import page as report_page
 from arcforge.reports import plots
 from arcforge.settings import Settings
 from arcforge_codegen.compilers import WARNINGS, cross_tool, host_compiler
-from arcforge_codegen.description import Adc
+from arcforge_codegen.description import Adc, Channel
 from arcforge_codegen.host import Verdicts
 from arcforge_codegen.library import generate_library
 from report.awkward import AWKWARD, CHANNEL, FILE, LABELS, awkward_classifier  # noqa: F401
@@ -178,7 +178,8 @@ def test_a_report_needs_only_what_every_recipe_has(small_project, render):
     """Two channels and a trip rule, with no VMD, no mains and no standard."""
     model = pipeline.trained_model(small_project)
     front_end = SimpleNamespace(rate_hz=1000, channels=2, window_frames=10, feature_names=("a", "b"))
-    detector = replace(model.detector, front_end=front_end, adc=Adc(12, (100.0, 400.0)))
+    adc = Adc(12, (Channel.current(100), Channel.voltage(400)))
+    detector = replace(model.detector, front_end=front_end, adc=adc)
     model = replace(model, detector=detector, examples={"both": np.ones((30, 2), np.int16)})
     host = SimpleNamespace(run=lambda _: Verdicts(None, None, np.arange(3), np.arange(3) > 1))
     provenance = provenance_of(replace(small_project, settings=Settings()), "")

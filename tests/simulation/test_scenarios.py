@@ -23,7 +23,7 @@ from arcforge.simulation.sensor import Sensor, sense
 from arcforge.simulation.solver import solve
 from arcforge_codegen.description import Adc
 
-CHAIN = MeasurementChain(230.0, 50, 50_000, 500, Adc(12, (100.0,)), Sensor(15_000.0, 0.03), seed=7)
+CHAIN = MeasurementChain(230.0, 50, 50_000, 500, Adc.of_current(12, 100.0), Sensor(15_000.0, 0.03), seed=7)
 AMERICAN = replace(CHAIN, mains_v=120.0, mains_hz=60, window_frames=416)
 # As release 0.1.0 drew and solved them.
 HOUSEHOLDS = {

@@ -78,7 +78,7 @@ def test_the_production_image_tests_itself_beside_the_live_detector(project, tmp
 
 def test_each_stage_is_stored_and_vouched_for(project, tmp_path):
     folder = shutil.copytree(project.build / "model", tmp_path / "model")
-    assert json.loads((folder / "model.json").read_text())["format"] == 2
+    assert json.loads((folder / "model.json").read_text())["format"] == 3
     stages = load_model(folder)[0].detector.stages
     assert [(folder / f"stage-{stage.name}.tflite").read_bytes() for stage in stages] == [
         s.model for s in stages

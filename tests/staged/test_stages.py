@@ -43,7 +43,7 @@ def untrained(front):
     stages, last = export_stages(
         network, *map(torch.tensor, map(np.array, zip(*captures, strict=True))), MAINS
     )
-    adc, grades = Adc(front.adc_bits, (front.full_scale_a,)), (Grade(0, 1, -255), Grade(1, 1, 255))
+    adc, grades = Adc.of_current(front.adc_bits, front.full_scale_a), (Grade(0, 1, -255), Grade(1, 1, 255))
     return (
         network,
         Detector(front, adc, ("normal", "arc", "trip"), 1, front.scaling, grades, stages),

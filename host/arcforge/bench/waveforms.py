@@ -10,7 +10,7 @@ from arcforge.errors import InputError
 from arcforge.progress import track
 from arcforge.project import Project
 from arcforge.recordings import load, load_amperes
-from arcforge_codegen.description import Adc
+from arcforge_codegen.description import Adc, Channel
 from arcforge_hil import Build
 
 Waveforms = Iterator[tuple[str, NDArray[np.int16]]]
@@ -41,7 +41,7 @@ def recorded_waveforms(
     rate: float | None = None,
 ) -> Waveforms:
     """Each file, at the detector's rate and through its ADC."""
-    adc = Adc(build.adc_bits, build.full_scale)
+    adc = Adc(build.adc_bits, tuple(Channel("", each) for each in build.full_scale))
     for file in files:
         recording = (load_amperes if build.trips else load)(file, channel, scale, rate).resampled(
             build.rate_hz

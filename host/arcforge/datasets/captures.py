@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from arcforge_codegen.description import Adc
+from arcforge_codegen.description import Adc, Channel
 
 UNLABELLED = -1
 
@@ -26,15 +26,6 @@ def intervals(edges_s: ArrayLike, labels: ArrayLike, arc_amps: ArrayLike = 0) ->
     result["start_s"], result["end_s"] = edges[:-1], edges[1:]
     result["label"], result["arc_amps"] = labels, arc_amps
     return result
-
-
-@dataclass(frozen=True)
-class Channel:
-    name: str
-    full_scale: float
-    """The ADC spans plus and minus this."""
-    unit: str = ""
-    """Empty where it is whatever the recordings are in."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,7 @@ class CaptureSet:
 
     @property
     def adc(self) -> Adc:
-        return Adc(self.adc_bits, tuple(channel.full_scale for channel in self.channels))
+        return Adc(self.adc_bits, self.channels)
 
     def of(self, captures: Sequence[Capture]) -> "CaptureSet":
         """Other captures of the same channels."""

@@ -10,9 +10,10 @@ from typing import Protocol
 import numpy as np
 import soundfile
 
-from arcforge.datasets.captures import Capture, CaptureSet, Channel
+from arcforge.datasets.captures import Capture, CaptureSet
 from arcforge.parallel import parallel_map
 from arcforge.store import Stored, pack, unpack
+from arcforge_codegen.description import Channel
 
 _SHARD_CAPTURES = 400
 # FLAC is only a quick lossless coder here; the true rate is stored beside it.

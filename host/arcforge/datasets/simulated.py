@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet, Channel, Intervals, intervals
+from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet, Intervals, intervals
 from arcforge.simulation import feeder, measurement
 from arcforge.simulation.feeder.recordings import current
 from arcforge.simulation.measurement import MeasurementChain, Purpose
@@ -24,8 +24,7 @@ def arc_intervals(chain: MeasurementChain, arc_amps: NDArray[np.float16]) -> Int
 
 
 def current_alone(chain: MeasurementChain) -> CaptureSet:
-    channels = (Channel("current", chain.adc.full_scale[0], "A"),)
-    return CaptureSet("simulated", channels, chain.adc.bits, chain.rate_hz, chain.mains_hz)
+    return CaptureSet("simulated", chain.adc.channels, chain.adc.bits, chain.rate_hz, chain.mains_hz)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class BranchCircuits:
         measured = chain.capture(circuit, dice, any_sensor)
         families = "+".join(appliance.family for appliance in circuit.appliances)
         labels = arc_intervals(chain, self._arc_amps(measured))
-        return Capture(number, measured.counts[:, None], labels, number, families)
+        return Capture(number, measured.frames, labels, number, families)
 
     def _arc_amps(self, measured: measurement.Capture) -> NDArray[np.float16]:
         return measured.arc_amps
@@ -71,8 +70,7 @@ class FeederEvents:
 
     @property
     def empty(self) -> CaptureSet:
-        channels = (Channel("current", self.adc.full_scale[0], "A"),)
-        return CaptureSet("simulated", channels, self.adc.bits, feeder.RATE_HZ, feeder.MAINS_HZ)
+        return CaptureSet("simulated", self.adc.channels, self.adc.bits, feeder.RATE_HZ, feeder.MAINS_HZ)
 
     def capture(self, number: int) -> Capture:
         rng, label = np.random.default_rng([self.seed, number]), number % len(feeder.CLASSES)

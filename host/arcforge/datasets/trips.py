@@ -66,7 +66,7 @@ class WideCircuits:
         is_own = not self.randomise_sensor or dice.chance(_OWN_SENSOR_SHARE)
         measured = chain.capture(circuit, dice) if is_own else wide_capture(chain, circuit, dice)
         labels = arc_intervals(chain, measured.arc_amps)
-        return Capture(number, measured.counts[:, None], labels, number, scenario.name)
+        return Capture(number, measured.frames, labels, number, scenario.name)
 
 
 @dataclass(frozen=True)

@@ -26,4 +26,4 @@ def nominal_mains_hz(recordings: Sequence[Recording]) -> int:
 def fitted_adc(recordings: Sequence[Recording]) -> Adc:
     """A converter that spans the largest sample, whatever unit the files are in."""
     peak = max(float(np.abs(one.samples).max()) for one in recordings)
-    return Adc(_ADC_BITS, (_HEADROOM * peak or 1.0,))
+    return Adc.of_current(_ADC_BITS, _HEADROOM * peak or 1.0)

@@ -263,7 +263,10 @@ def _advance_gap(
 
 
 @njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-def integrate(circuit: Packed, noise: NDArray[np.float32], amperes: NDArray[np.float32]) -> None:
+def integrate(
+    circuit: Packed, noise: NDArray[np.float32], amperes: NDArray[np.float32], terminal_v: NDArray[np.float32]
+) -> None:
+    """Fills `amperes`, and `terminal_v` unless that is empty."""
     net, shape, halves, parts, toggles_s, controls, gaps, noise_bands = circuit
     dt, phase, gap = net.dt, net.start_phase, gaps[0]
     line_x, cable_x = net.line_henries / dt, net.cable_henries / dt
@@ -328,6 +331,8 @@ def integrate(circuit: Packed, noise: NDArray[np.float32], amperes: NDArray[np.f
             loop_z = source_z + cable_z
             beside_v = (source_v + cable_x * cable_a - loop_z * beside_j) * (1.0 / (1.0 + loop_z * beside_g))
             amperes[step] = line_a = cable_a = beside_g * beside_v + beside_j
+            if len(terminal_v):
+                terminal_v[step] = source_v - source_z * cable_a
 
             behind_v = beside_v
             if net.has_gap:

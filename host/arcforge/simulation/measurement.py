@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from arcforge.simulation.circuit import Circuit
 from arcforge.simulation.dice import Dice, Series
 from arcforge.simulation.gap import BRIDGED, OPEN
-from arcforge.simulation.sensor import Sensor, mounted, random_sensor, sense
+from arcforge.simulation.sensor import Sensor, mounted, mounted_divider, random_divider, random_sensor, sense
 from arcforge.simulation.solver import Solution, solve
 from arcforge_codegen.description import Adc
 
@@ -35,12 +35,18 @@ class Purpose(IntEnum):
 @dataclass(frozen=True)
 class Capture:
     counts: NDArray[np.int16]
+    """`(frames,)` of the current alone, or else `(frames, channels)`."""
     ignitions_s: NDArray[np.float64]
     """When each arcing half-cycle of the protected circuit began."""
     arc_amps: NDArray[np.float16]
     """The RMS current of the arc in each window: 0 where there is none, NaN where it is moot."""
     arc_amps_with_pauses: NDArray[np.float16]
     """The same with a series arc's short pauses labelled as arcing, which suits a detector with a memory."""
+
+    @property
+    def frames(self) -> NDArray[np.int16]:
+        """The counts as `(frames, channels)`, however many channels there are."""
+        return self.counts.reshape(len(self.counts), -1)
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,15 @@ class MeasurementChain:
     rate_hz: int
     window_frames: int
     adc: Adc
+    """Its channels are the current, then the voltage if there is a `divider`, then any auxiliary ones."""
     sensor: Sensor
     seed: int
+    divider: Sensor | None = None
+    """The voltage's sensor."""
+
+    @property
+    def voltage(self) -> bool:
+        return self.divider is not None
 
     def dice(self, purpose: Purpose, duration_s: float, *key: int) -> Dice:
         seeds = np.random.SeedSequence(self.seed, spawn_key=(purpose, *key))
@@ -59,18 +72,31 @@ class MeasurementChain:
 
     def with_noise(self, counts: float) -> "MeasurementChain":
         """The same chain with at least this much RMS noise at its ADC."""
-        noise_a = max(self.sensor.noise_a, counts * float(self.adc.units_per_count[0]))
-        return replace(self, sensor=replace(self.sensor, noise_a=noise_a))
+
+        def noisy(sensor: Sensor, channel: int) -> Sensor:
+            least = counts * float(self.adc.units_per_count[channel])
+            return replace(sensor, noise_a=max(sensor.noise_a, least))
+
+        return replace(self, sensor=noisy(self.sensor, 0), divider=self.divider and noisy(self.divider, 1))
 
     def capture(self, circuit: Circuit, dice: Dice, any_sensor: bool = False) -> Capture:
         """Solve `circuit` and measure it with the project's sensor, or with a random one."""
         solver_hz = self.rate_hz * math.ceil(_SOLVER_HZ / self.rate_hz)
-        solution = solve(circuit, solver_hz, dice.rng)
+        solution = solve(circuit, solver_hz, dice.rng, self.voltage)
         if any_sensor:
             sensor = random_sensor(dice, self.sensor, self.rate_hz, 2 * float(np.std(solution.amperes)))
         else:
             sensor = mounted(dice, self.sensor)
-        counts = self.adc.counts(sense(solution.amperes, solver_hz, self.rate_hz, sensor, dice.rng))
+        values = sense(solution.amperes, solver_hz, self.rate_hz, sensor, dice.rng)
+        if len(self.adc.channels) > 1:
+            amperes, values = values, np.zeros((len(values), len(self.adc.channels)), np.float32)
+            values[:, 0] = amperes
+        if self.divider:
+            # Dice of its own leave the current, and all that is drawn later, as they are without it.
+            apart = replace(dice, rng=dice.rng.spawn(1)[0])
+            divider = (random_divider if any_sensor else mounted_divider)(apart, self.divider, sensor)
+            values[:, 1] = sense(solution.volts, solver_hz, self.rate_hz, divider, apart.rng)
+        counts = self.adc.counts(values)
 
         windows = len(counts) // self.window_frames
         arcing = (solution.arc_rms_a >= _LEAST_LABELLED_A) & ~np.isnan(solution.ignition_s)

@@ -1,4 +1,4 @@
-"""From the true current to what reaches the ADC."""
+"""From the true current or voltage to what reaches the ADC."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,11 +15,13 @@ from arcforge.simulation.dice import Dice
 
 @dataclass(frozen=True)
 class Sensor:
+    """A voltage's sensor has volts where this says amperes."""
+
     bandwidth_hz: float
     noise_a: float
     order: int = 2
     droop_hz: float = 0.0
-    """A current transformer's lower corner."""
+    """A transformer's lower corner."""
     gain: float = 1.0
     offset_a: float = 0.0
     step_a: float = 0.0
@@ -52,6 +54,34 @@ def random_sensor(dice: Dice, own: Sensor, rate_hz: int, peak_a: float) -> Senso
         clip_a=range_a if dice.chance(0.5) else np.inf,
         glitches_per_s=dice.log_uniform(1, 300) if dice.chance(0.15) else 0.0,
         recorded_hz=int(dice.rng.choice(slower)) if slower and dice.chance(0.3) else None,
+    )
+
+
+def mounted_divider(dice: Dice, own: Sensor, current: Sensor) -> Sensor:
+    """One unit of the voltage's sensor, wired with the polarity of the `current`'s.
+
+    Its filter makes it lag, and a coupling capacitor or a transformer makes it lead by up to a degree.
+    """
+    return replace(
+        own,
+        bandwidth_hz=own.bandwidth_hz * dice.uniform(0.85, 1.15),
+        droop_hz=dice.log_uniform(0.1, 1) if dice.chance(0.5) else 0.0,
+        gain=math.copysign(dice.uniform(0.95, 1.05), current.gain),
+        offset_a=dice.uniform(-3, 3),
+    )
+
+
+def random_divider(dice: Dice, own: Sensor, current: Sensor) -> Sensor:
+    """Any plausible voltage probe or transformer, on the same recorder as the `current`'s sensor."""
+    range_v = math.sqrt(2) * dice.volts * dice.log_uniform(1.2, 3)
+    return replace(
+        mounted_divider(dice, replace(own, bandwidth_hz=dice.log_uniform(1000, 25_000)), current),
+        noise_a=dice.log_uniform(0.05, 3),
+        order=int(dice.rng.integers(1, 3)),
+        droop_hz=dice.log_uniform(0.2, 4) if dice.chance(0.4) else 0.0,
+        step_a=range_v / 2.0 ** dice.rng.integers(7, 12) if current.step_a else 0.0,
+        glitches_per_s=current.glitches_per_s,
+        recorded_hz=current.recorded_hz,
     )
 
 

@@ -24,6 +24,8 @@ class Solution:
     """The first ignition in each half-cycle, or NaN."""
     arc_rms_a: NDArray[np.float64]
     """Of the current through the lit gap, over each half-cycle."""
+    volts: NDArray[np.float32]
+    """At the device's terminals, between the line and the cable. Empty unless it was asked for."""
 
 
 def _pack_parts(
@@ -80,14 +82,15 @@ def _pack(circuit: Circuit, dt: float) -> Packed:
     return Packed(network, shape, halves, *_pack_parts(circuit, dt), gap, bands)
 
 
-def solve(circuit: Circuit, rate_hz: int, rng: np.random.Generator) -> Solution:
+def solve(circuit: Circuit, rate_hz: int, rng: np.random.Generator, voltage: bool = False) -> Solution:
     """Integrate the circuit implicitly at `rate_hz`."""
     if circuit.supply.half_cycle_starts_s()[-2] < circuit.duration_s:
         raise ValueError("the supply has fewer half-cycles than the circuit lasts")
     packed = _pack(circuit, 1 / rate_hz)
     amperes = np.empty(round(LEAD_S * rate_hz) + round(circuit.duration_s * rate_hz), np.float32)
     noise = rng.random(len(amperes) + (4 + len(packed.parts)) * NOISE_LAG, np.float32)
-    integrator.integrate(packed, noise, amperes)
+    volts = np.empty(len(amperes) if voltage else 0, np.float32)
+    integrator.integrate(packed, noise, amperes, volts)
     steps, heat = packed.halves["ignition_step"], packed.halves["arc_a2s"]
     ignition_s = np.where(steps > 0, steps / rate_hz - LEAD_S, np.nan)
-    return Solution(amperes, ignition_s, np.sqrt(2 * circuit.supply.hz * heat))
+    return Solution(amperes, ignition_s, np.sqrt(2 * circuit.supply.hz * heat), volts)

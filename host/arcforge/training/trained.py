@@ -15,11 +15,11 @@ from pydantic import TypeAdapter
 from arcforge.errors import InputError
 from arcforge.files import write_file, write_json
 from arcforge.training.scores import Evaluation
-from arcforge_codegen.description import Adc, Detector, Grade, InputScaling, Stage
+from arcforge_codegen.description import Adc, Channel, Detector, Grade, InputScaling, Stage
 from arcforge_codegen.front_ends import FRONT_ENDS
 
-# The second has stages. A model without any is still written as the first.
-_FORMATS = (1, 2)
+# The second added stages, and the third describes each channel.
+_FORMATS = (1, 2, 3)
 _INDEX = "model.json"
 _STAGE_FILE = "stage-{}.tflite"
 
@@ -70,6 +70,15 @@ def _describe(detector: Detector) -> dict[str, Any]:
     return description
 
 
+def _with_channels(adc: dict[str, Any], origin: dict[str, Any]) -> dict[str, Any]:
+    """Before the third format there were full scales alone: an arc detector's, or a classifier's."""
+    if names := origin.get("record", {}).get("channels"):
+        channels = [Channel(*each) for each in zip(names, adc["full_scale"], strict=True)]
+    else:
+        channels = [Channel.current(*adc["full_scale"])]
+    return {"bits": adc["bits"], "channels": channels}
+
+
 def _detector(stored: dict[str, Any], files: dict[str, bytes]) -> Detector:
     kind: Any = FRONT_ENDS[stored["front_end"].pop("kind")]
     return Detector(
@@ -99,7 +108,7 @@ def save_model(model: TrainedModel, origin: dict[str, Any], folder: Path) -> Non
     for name, content in files.items():
         write_file(folder / name, content)
     index = {
-        "format": _FORMATS[bool(model.detector.stages)],
+        "format": _FORMATS[-1],
         "origin": origin,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         "examples": list(model.examples),
@@ -123,6 +132,8 @@ def load_model(folder: Path) -> tuple[TrainedModel, dict[str, Any]]:
             for name, content in files.items():
                 if hashlib.sha256(content).hexdigest() != index["sha256"][name]:
                     raise _changed(folder / name)
+            if index["format"] < 3:
+                index["detector"]["adc"] = _with_channels(index["detector"]["adc"], index["origin"])
             known_input, *examples = np.load(io.BytesIO(files["examples.npz"])).values()
             model = TrainedModel(
                 _detector(index["detector"], files),

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from arcforge.datasets.captures import CaptureSet, Channel
+from arcforge.datasets.captures import CaptureSet
 from arcforge.settings import Settings, VmdSettings, setting
 from arcforge.simulation import feeder
 from arcforge.tables import Table
+from arcforge_codegen.description import Channel
 from arcforge_codegen.front_ends.record import FEWEST_FRAMES, MOST_SAMPLES, RecordFrontEnd
 
 MOST_CHANNELS = 8

@@ -14,9 +14,10 @@ from arcforge.errors import InputError
 from arcforge.recipes.base import Recipe, VerifyRequest
 from arcforge.recipes.series_arc.settings import ArcSettings, SeriesArcSettings
 from arcforge.settings import Settings
+from arcforge.settings.channels import Voltage
 from arcforge.standards import Standard, load_standard
 from arcforge.standards.grades import grades_by_cycle, grades_of
-from arcforge_codegen.description import Adc, Detector, FrontEnd, Grade
+from arcforge_codegen.description import Detector, FrontEnd, Grade
 from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
 from arcforge_codegen.front_ends.phase import PhaseFrontEnd
 
@@ -92,14 +93,16 @@ class ArcRecipe(Recipe):
         from arcforge.simulation.sensor import Sensor
 
         mains, sensor = self.settings.mains, self.settings.sensor
+        line = self.settings.extra_channels.get("voltage")
         return MeasurementChain(
             float(mains.volts),
             mains.hz,
             sensor.rate_hz,
             self.front_end.window_frames // (2 if self.window == "cycle" else 1),
-            Adc(sensor.adc_bits, (float(sensor.full_scale_a),)),
+            self.settings.adc,
             Sensor(float(sensor.bandwidth_hz), float(sensor.noise_a)),
             self.settings.seed,
+            Sensor(float(line.bandwidth_hz), float(line.noise_v), 1) if isinstance(line, Voltage) else None,
         )
 
     @property

@@ -1,11 +1,18 @@
 """The settings of an arc detector."""
 
-from typing import Literal, Self
+import math
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
 from arcforge.settings import Settings, VmdSettings, setting
+from arcforge.settings.channels import Auxiliary, Voltage
 from arcforge.tables import Table
+from arcforge_codegen.description import Adc, Channel
+
+_EXTRA_CHANNELS = ("voltage", "auxiliary_1", "auxiliary_2")
+_ONLY_STAGED = 'only the recipe series-arc with training.network = "staged" reads more than the current'
+_HIGHEST_MAINS = 1.1
 
 
 class Mains(Table):
@@ -83,6 +90,25 @@ class ArcSettings(Settings):
     trip: Trip = Trip()
     verify: Verify = Verify()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_such_channels(cls, values: Any) -> Any:
+        for name in _EXTRA_CHANNELS:
+            if isinstance(values, dict) and name in values and name not in cls.model_fields:
+                raise ValueError(f"{name}: {_ONLY_STAGED}; remove that table")
+        return values
+
+    @property
+    def extra_channels(self) -> dict[str, Voltage | Auxiliary]:
+        """Those that are enabled, by table, in the order in which they follow the current."""
+        tables = {name: getattr(self, name) for name in _EXTRA_CHANNELS if hasattr(self, name)}
+        return {name: table for name, table in tables.items() if table.enabled}
+
+    @property
+    def adc(self) -> Adc:
+        extra = (table.channel for table in self.extra_channels.values())
+        return Adc(self.sensor.adc_bits, (Channel.current(self.sensor.full_scale_a), *extra))
+
     @property
     def processing_ms(self) -> float:
         return self.trip.processing_ms
@@ -129,3 +155,24 @@ class SeriesArcTraining(Training):
 class SeriesArcSettings(ArcSettings):
     training: SeriesArcTraining = SeriesArcTraining()
     vmd: VmdSettings = VmdSettings()
+    voltage: Voltage = Voltage()
+    auxiliary_1: Auxiliary = Auxiliary()
+    auxiliary_2: Auxiliary = Auxiliary()
+
+    @property
+    def auxiliaries(self) -> int:
+        return self.auxiliary_1.enabled + self.auxiliary_2.enabled
+
+    @model_validator(mode="after")
+    def _channels_fit(self) -> Self:
+        names = {"current"}
+        for key, table in self.extra_channels.items():
+            if self.training.network != "staged":
+                raise ValueError(f"{key}.enabled: {_ONLY_STAGED}")
+            if not table.name or table.name.casefold() in names:
+                raise ValueError(f"{key}.name must name its column in recordings, and no other channel")
+            names.add(table.name.casefold())
+        peak_v = _HIGHEST_MAINS * math.sqrt(2) * self.mains.volts
+        if self.voltage.enabled and self.voltage.full_scale_v < peak_v:
+            raise ValueError(f"voltage.full_scale_v is below the {peak_v:.0f} V peak of a high mains")
+        return self

@@ -45,7 +45,10 @@ class Recordings:
 
 
 def simulated(count: int, job: Job) -> Recordings:
-    adc, onsets = Adc(feeder.ADC_BITS, (feeder.FULL_SCALE_A,)), range(_LATEST_ONSET, _LATEST_ONSET + 1)
+    adc, onsets = (
+        Adc.of_current(feeder.ADC_BITS, feeder.FULL_SCALE_A),
+        range(_LATEST_ONSET, _LATEST_ONSET + 1),
+    )
     events, split = FeederEvents(RECORD_FRAMES + CYCLE_FRAMES, onsets, adc, _SEED), Split.of_feeders(count)
     description = (
         f"Ours are {count:,} recordings from as many simulated feeders: "

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from arcforge.datasets.captures import CaptureSet, Channel
+from arcforge.datasets.captures import CaptureSet
 from arcforge.datasets.recorded import read_records
 from arcforge.errors import InputError
 from arcforge.progress import track
@@ -59,7 +59,7 @@ def measured(job: Job) -> Recordings:
     mains_hz = nominal_mains_hz(currents)
     currents = [_most_disturbed(recording, mains_hz) for recording in currents]
     adc = fitted_adc(currents)
-    like = CaptureSet("measured", (Channel("current", adc.full_scale[0]),), adc.bits, RATE_HZ, mains_hz)
+    like = CaptureSet("measured", adc.channels, adc.bits, RATE_HZ, mains_hz)
     chosen = [
         _in_amperes(entry, one.channel_names[0]) for entry, one in zip(job.entries, currents, strict=True)
     ]

@@ -33,7 +33,7 @@ CYCLES_EACH = 5
 """Taken from each recording."""
 
 _DEFAULT = SensorSettings()
-ADC = Adc(_DEFAULT.adc_bits, (float(_DEFAULT.full_scale_a),))
+ADC = Adc.of_current(_DEFAULT.adc_bits, _DEFAULT.full_scale_a)
 CHAIN = MeasurementChain(
     230.0, MAINS_HZ, RATE_HZ, CYCLE_FRAMES // 2, ADC, Sensor(_DEFAULT.bandwidth_hz, _DEFAULT.noise_a), 0
 )
