@@ -8,6 +8,7 @@ import tempfile
 import timeit
 from pathlib import Path
 
+from arcforge_codegen.host import host_flags
 from arcforge_codegen.network import Network, read_network
 
 # In place of this folder, where this file would hide the tests' `network` package.
@@ -32,7 +33,7 @@ def device_row(network: Network, folder: Path, flags: list[str]) -> str:
 
 def host_microseconds(network: Network, folder: Path) -> float:
     """For one inference of the portable path, with the pipe that feeds it."""
-    build = HostBuild(network, folder, ["-O3"])
+    build = HostBuild(network, folder, host_flags())
     inputs = random_inputs(network, min(20_000, 2**23 // network.inputs))
     return min(timeit.repeat(lambda: build.run(inputs), number=1, repeat=5)) / len(inputs) * 1e6
 

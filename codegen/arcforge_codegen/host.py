@@ -24,9 +24,16 @@ from arcforge_codegen.rendering import Sources, render
 Compiler = Callable[[Sources], bytes]
 
 
+def host_flags() -> list[str]:
+    """For this processor, so a library that is kept must be kept under them. They never change its bits."""
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return ["-O3", *(["-mavx2"] if present & {"AVX2", "X86_V3"} else [])]
+
+
 def shared_library(sources: Sources) -> bytes:
     with scratch_folder() as folder:
-        flags = [*WARNINGS, "-O3", "-shared", "-fPIC", "-Iinclude"]
+        flags = [*WARNINGS, *host_flags(), "-shared", "-fPIC", "-Iinclude"]
         run_tool([host_compiler(), *flags, *unpack(sources, folder), "-o", "library.so"], folder)
         return (folder / "library.so").read_bytes()
 

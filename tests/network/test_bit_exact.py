@@ -5,6 +5,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from arcforge.export.flatbuffer import ChainWriter, Quantisation
+from arcforge_codegen.host import host_flags
 from arcforge_codegen.network import read_network
 from network import helpers
 from network.helpers import SEEDS, assert_bit_exact
@@ -16,7 +17,7 @@ from network.random_tflite import OPERATORS, PROBABILITY, chain, random_chain
 @pytest.mark.parametrize("name", ["detector", "cable"])
 def test_ten_thousand_inputs(name, tmp_path):
     network = read_network(named_tflite(name))
-    host = helpers.HostBuild(network, tmp_path, ["-O3"])
+    host = helpers.HostBuild(network, tmp_path, host_flags())
     inputs = helpers.random_inputs(network, 10_000)
     assert host.model() == named_tflite(name)
     expected = helpers.interpret(host.model(), inputs, network.arena_bytes)

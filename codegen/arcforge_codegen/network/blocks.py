@@ -37,6 +37,11 @@ def stored_taps(layer: Convolution) -> int:
     return layer.taps if layer.depthwise else math.ceil(layer.taps / QUAD) * QUAD
 
 
+def filters_in_a_group(layer: Convolution) -> int:
+    """Of the portable kernel, which holds their sums on the stack."""
+    return max(count for count in range(1, 33) if layer.filters % count == 0)
+
+
 def choose_block(step: Step, row_counts: list[int]) -> Block | None:
     """The cheapest block for calls that ask for `row_counts` rows. A call's last block may run past them."""
     layer = step.layer

@@ -6,7 +6,7 @@ import numpy as np
 
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.network import interpreter
-from arcforge_codegen.network.blocks import stored_taps
+from arcforge_codegen.network.blocks import filters_in_a_group, stored_taps
 from arcforge_codegen.network.flatbuffer import DAMAGE, Graph, read_graph
 from arcforge_codegen.network.fusion import fuse
 from arcforge_codegen.network.layers import Convolution, Layer
@@ -66,6 +66,7 @@ class Network:
             steps=self._steps,
             schedule=self._schedule,
             resolver_methods=[interpreter.resolver_method(name) for name in self.operators],
+            filters_in_a_group=filters_in_a_group,
             weight_rows=_weight_rows,
         )
         return {renamed(path): renamed(text) for path, text in sources.items()}

@@ -17,7 +17,7 @@ from arcforge.project.own_model import GO_BACK, OwnModel, own_model
 from arcforge.store import Stamp, Stored, fingerprint, source_digest
 from arcforge.training.trained import DamagedModel, TrainedModel, load_model, save_model
 from arcforge_codegen.firmware import build_project, generate_project
-from arcforge_codegen.host import HostDetector, shared_library
+from arcforge_codegen.host import HostDetector, host_flags, shared_library
 from arcforge_codegen.library import Library, generate_library
 from arcforge_codegen.network import Network, read_network
 from arcforge_codegen.rendering import Sources
@@ -201,7 +201,7 @@ def host_detector(project: Project, library: Library) -> HostDetector:
     edited = replace(library, sources=with_edits(folder, _LIBRARY, library.sources))
 
     def compile_once(sources: Sources) -> bytes:
-        origin = fingerprint(sources, platform.system(), platform.machine())
+        origin = fingerprint(sources, platform.system(), platform.machine(), host_flags())
         stored = Stored(project.build / "host" / "library.bin", origin)
         if not (content := stored.read()):
             content = shared_library(sources)

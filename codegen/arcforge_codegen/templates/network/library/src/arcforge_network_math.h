@@ -25,6 +25,13 @@
 #endif
 #endif
 
+/* A host has memory to spare, and its vector multiply takes 16-bit values. */
+#if defined(__x86_64__) || defined(__aarch64__)
+typedef int16_t weight_t;
+#else
+typedef int8_t weight_t;
+#endif
+
 #ifdef NETWORK_DSP
 #include "arcforge_network_dsp.h"
 #else
@@ -97,7 +104,7 @@ INLINE int32_t average(int32_t total, int32_t count)
     return (int32_t)(((uint32_t)(total + count / 2) - tie_break) / (uint32_t)count);
 }
 
-INLINE int32_t add_products(int32_t sum, const int16_t *levels, const int8_t *weights, size_t count)
+INLINE int32_t add_products(int32_t sum, const int16_t *levels, const weight_t *weights, size_t count)
 {
     /* On a host this would get in the vectoriser's way. */
 #if defined(__arm__) && defined(__GNUC__) && __GNUC__ >= 8
