@@ -1,5 +1,6 @@
 """What keeps a detector from passing `run`, from being verified and from being flashed."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from typer.testing import CliRunner
 from arcforge import CheckFailed, InputError, pipeline
 from arcforge.cli.app import app
 from arcforge.evaluation.verification import Failure, RowResult
-from arcforge.evaluation.verify import Bench
+from arcforge.evaluation.verify import Panel
 from arcforge.pipeline import stages
 from arcforge.project import Project
 from arcforge.training.trained import load_model, save_model
@@ -43,7 +44,7 @@ def verify(monkeypatch):
     def run(project, trials, failing_from=99):
         fields = {"group": "g", "name": "n", "measure": "no trip", "amps": 1, "limit": None, "measured": []}
         row = RowResult(**fields, trials=trials, failures=[FAILURE] * (trials - failing_from))
-        monkeypatch.setattr(Bench, "run_rows", lambda *_: [row])
+        monkeypatch.setattr(Panel, "run_rows", lambda *_: [[row]])
         return pipeline.verify(project, trials=trials, soak_hours=0)
 
     return run
@@ -60,6 +61,9 @@ def test_flash_takes_a_production_image_only_after_a_pass(project_copy, openocd,
     verify(project_copy, 2)
     assert "set board.trip_output" in refusal(project_copy, openocd)
     with_settings(project_copy, '[board]\ntrip_output = "release"\n')
+    assert re.search("only 2 of the 20 trials .* 0 of the 180 households", refusal(project_copy, openocd))
+    project = with_settings(project_copy, "[verify]\ntrials = 2\nsoak_hours = 0\n")
+    verify(project, 1)
     assert "must not" not in command("flash", root).stdout and openocd.exists()
     assert "budget.ram_bytes" in refusal(with_settings(project_copy, "[budget]\nram_bytes = 9\n"), openocd)
 

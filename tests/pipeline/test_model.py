@@ -17,7 +17,7 @@ from arcforge.pipeline.stages import host_detector
 from arcforge.simulation.examples import simulate_load
 from arcforge.training.networks.history import HistoryNetwork
 from arcforge.training.scaling import STEPS_PER_DEVIATION, histories, scale
-from arcforge.training.thresholds import choose_margins
+from arcforge.training.thresholds import choose_margins, tripping_levels
 from arcforge_codegen.description import Grade
 from arcforge_codegen.host import HostDetector, compile_for_host
 from arcforge_codegen.library import generate_library
@@ -122,7 +122,7 @@ def test_the_comparison_notices_one_constant_that_differs(small_project, model):
 def test_margins_let_about_the_stated_share_of_healthy_captures_trip():
     levels = np.random.default_rng(0).exponential(1, 20_000).astype(np.float32)
     logits = np.broadcast_to(levels[:, None, None], (len(levels), 8, 1))
-    (margin,) = choose_margins(logits, [Grade(3, 8)], nuisance_share=1e-4)
+    (margin,) = choose_margins(tripping_levels(logits, [Grade(3, 8)]), [Grade(3, 8)], nuisance_share=1e-4)
     assert margin == pytest.approx(-np.log(1e-4), abs=0.7)
 
 

@@ -10,7 +10,7 @@ from arcforge import pipeline
 from arcforge.datasets.trips import TEST_STREAM, WideCircuits
 from arcforge.errors import InputError
 from arcforge.project import Project
-from arcforge.recipes.series_arc import staged
+from arcforge.recipes.series_arc import HalfCycleArc, SeriesArc, staged
 from arcforge.settings.board import BoardSettings
 from arcforge.training.trained import load_model
 from arcforge.training.trips import stacked, trip_losses
@@ -134,9 +134,9 @@ def test_settings_that_do_not_go_together_are_refused(line, tmp_path):
 
 def test_a_file_of_the_first_release_keeps_its_detector(tmp_path):
     stored = Path(__file__).parents[1] / "released/own-model"
-    assert project_in(tmp_path, "").recipe.is_staged
+    assert type(project_in(tmp_path, "").recipe) is SeriesArc
     shutil.copy(stored / "arcforge.toml", tmp_path)
-    assert not Project.open(tmp_path).recipe.is_staged
+    assert type(Project.open(tmp_path).recipe) is HalfCycleArc
     # So does one that was written by hand, beside either kind of model.
     for folder in ("build", "own-model"):
         shutil.copytree(stored / folder, tmp_path / folder / folder)

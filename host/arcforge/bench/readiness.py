@@ -24,4 +24,6 @@ def objections(project: Project, model: TrainedModel) -> list[str]:
         return [*found, f"it cannot be checked: {error}"]
     if summary.can_be_verified and not summary.verification:
         found.append("this detector is not verified; run `arcforge verify`")
+    elif summary.shortfall:
+        found.append(f"{summary.shortfall}; run it without --trials and --soak-hours")
     return found + summary.failures

@@ -19,9 +19,9 @@ Waveforms = Iterator[tuple[str, NDArray[np.int16]]]
 def standard_waveforms(project: Project, containing: str = "") -> Waveforms:
     """Trial 0 of `verify`, at rated voltage, for each required row whose title contains the text."""
     from arcforge.evaluation.rows import standard_rows
-    from arcforge.recipes.series_arc import ArcRecipe
+    from arcforge.recipes.series_arc import BaseArcRecipe
 
-    recipe = ArcRecipe.required(project.recipe, "export without files")
+    recipe = BaseArcRecipe.required(project.recipe, "export without files")
     chain, boot_s = recipe.chain, recipe.settings.trip.boot_ms / 1000
     rows = standard_rows(recipe.standard, chain.mains_v, chain.rate_hz, boot_s)
     titled = {f"{row.group}, {row.name}": row for row in rows if row.required}

@@ -84,6 +84,8 @@ def _print_summary(summary: "Summary") -> None:
         out.print(
             f"{'passed' if summary.verification.passed else 'FAILED'}  {summary.verification.summary()}"
         )
+        if summary.shortfall:
+            out.print(f"        not enough for `flash`: {summary.shortfall}")
     elif summary.can_be_verified:
         out.print("        not verified against a standard yet: run `arcforge verify`")
     model = f"your own, {profile.own_model}" if profile.own_model else build / "model"

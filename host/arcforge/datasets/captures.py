@@ -58,6 +58,11 @@ class CaptureSet:
     def adc(self) -> Adc:
         return Adc(self.adc_bits, self.channels)
 
+    @property
+    def has_both_labels(self) -> bool:
+        """Whether an arc detector would find normal and arcing stretches in it."""
+        return {0, 1} <= {label for capture in self.captures for label in capture.labels["label"]}
+
     def of(self, captures: Sequence[Capture]) -> "CaptureSet":
         """Other captures of the same channels."""
         return replace(self, captures=captures)

@@ -9,10 +9,16 @@ from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet
 from arcforge.simulation.feeder import NOISE_LEVELS_DB, RECORD_FRAMES
 from arcforge.simulation.feeder.recordings import FRAMES_BEFORE_TRIGGER, with_noise
 
+_LEAST_EXCERPTS_EACH = 2
 _EXCERPT_GAIN_OCTAVES = 0.4
 _EXCERPT_OFFSET_A = 0.5
 _RECORD_GAIN_OCTAVES = 0.3
 _RECORD_NOISE_DB = (-55, -30)
+
+
+def excerpts_each(total: int, recordings: CaptureSet) -> int:
+    """Each recording gets as many, so that a short one of a rare load is not drowned by a long one."""
+    return max(total // max(len(recordings.captures), 1), _LEAST_EXCERPTS_EACH)
 
 
 def excerpts(count: int, frames: int, seed: int, data: CaptureSet, capture: Capture) -> Iterator[Capture]:

@@ -12,7 +12,8 @@ from pydantic import BaseModel
 from arcforge.evaluation.detect import trip_time_s
 from arcforge.evaluation.explain import trip_scores
 from arcforge.evaluation.rows import Row
-from arcforge.evaluation.verify import SOAK_SEGMENT_S, Bench, upper_per_hour
+from arcforge.evaluation.verification import SOAK_SEGMENT_S, households_in
+from arcforge.evaluation.verify import Bench, upper_per_hour
 from arcforge.parallel import parallel_map
 from arcforge.recordings import Entry
 from arcforge.standards import BreakTimes
@@ -100,7 +101,7 @@ class Sweep:
         entries: Sequence[Entry],
         table: BreakTimes | None,
     ) -> Tradeoff:
-        workers, households = self.bench.workers, max(math.ceil(hours * 3600 / SOAK_SEGMENT_S), 1)
+        workers, households = self.bench.workers, max(households_in(hours), 1)
         work, is_arc = (
             partial(self._recording_fails, table),
             np.array([e.label == "arc" for e in entries], bool),

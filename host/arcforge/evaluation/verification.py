@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict
 
 Measure = Literal["break time", "half-cycles", "trips", "no trip"]
 
+SOAK_SEGMENT_S = 10.0
+"""The time that each household of a soak runs for."""
+
 # XML cannot hold these, even as character references.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -91,6 +94,10 @@ def two_figures(value: float) -> str:
     return f"{float(f'{value:.2g}'):,g}"
 
 
+def households_in(hours: float) -> int:
+    return math.ceil(hours * 3600 / SOAK_SEGMENT_S)
+
+
 class Soak(BaseModel):
     households: int
     hours: float
@@ -156,10 +163,22 @@ class Verification(BaseModel):
     def trials(self) -> int:
         return self.rows[0].trials
 
+    @property
+    def households(self) -> int:
+        return self.soak.households if self.soak else 0
+
     def covers(self, other: "Verification") -> bool:
         """Whether it ran every trial and household of `other`. A longer run begins with a shorter one's."""
-        ours, theirs = (result.soak.households if result.soak else 0 for result in (self, other))
-        return self.trials >= other.trials and ours >= theirs
+        return self.trials >= other.trials and self.households >= other.households
+
+    def short_of(self, trials: int, soak_hours: float) -> str | None:
+        """What it lacks of a check of this length."""
+        counts = {
+            "trials a row that verify.trials asks for": (self.trials, trials),
+            "households that verify.soak_hours asks for": (self.households, households_in(soak_hours)),
+        }
+        lacking = [f"{ran:,} of the {due:,} {name}" for name, (ran, due) in counts.items() if ran < due]
+        return f"`arcforge verify` ran only {', and '.join(lacking)}" if lacking else None
 
     def rows_summary(self) -> str:
         standard, own = (

@@ -14,17 +14,15 @@ from scipy.stats import chi2
 from arcforge.evaluation.detect import trip_time_s
 from arcforge.evaluation.rows import Row
 from arcforge.evaluation.targets import Target
-from arcforge.evaluation.verification import Failure, RowResult, Soak
+from arcforge.evaluation.verification import SOAK_SEGMENT_S, Failure, RowResult, Soak, households_in
 from arcforge.parallel import parallel_map
 from arcforge.recordings import Entry
 from arcforge.recordings.arc_input import check_labels, read_current
 from arcforge.simulation.circuit import Circuit
-from arcforge.simulation.measurement import MeasurementChain, Purpose
+from arcforge.simulation.measurement import Capture, MeasurementChain, Purpose
 from arcforge.simulation.scenarios import household_circuit, wide_household_circuit
 from arcforge.standards import BreakTimes
 from arcforge_codegen.description import Detector
-
-SOAK_SEGMENT_S = 10.0
 
 _LEAST_HEALTHY_S = 0.5
 _PLOT_POINTS = 1200
@@ -99,9 +97,7 @@ class Bench:
         )
         return measured, False, "too late" if measured > row.limit else None
 
-    def _trial(self, job: tuple[Row, int]) -> _Outcome:
-        row, trial = job
-        circuit, capture = row.trial(self.chain, trial)
+    def _outcome(self, row: Row, trial: int, circuit: Circuit, capture: Capture) -> _Outcome:
         trip_s = self._trip_s(capture.counts)
         arc_s = float(capture.ignitions_s[0]) if len(capture.ignitions_s) else None
         measured, is_early, cause = self.judge(row, capture.ignitions_s, trip_s)
@@ -114,56 +110,21 @@ class Bench:
         return _Outcome(measured, is_early, failure)
 
     def run_rows(self, rows: Sequence[Row], trials: int) -> list[RowResult]:
-        jobs = [(row, trial) for row in rows for trial in range(trials)]
-        outcomes = list(parallel_map(self._trial, jobs, "Running the standard's rows", self.workers))
-        results = []
-        for index, row in enumerate(rows):
-            measured, early, failures = zip(*outcomes[index * trials : (index + 1) * trials], strict=True)
-            result = RowResult(
-                **{
-                    name: getattr(row, name)
-                    for name in ("group", "name", "measure", "amps", "limit", "required", "wide")
-                },
-                on_trip_curve=row.on_trip_curve,
-                trials=trials,
-                measured=[value for value in measured if value is not None],
-                early_trips=sum(early),
-                failures=[failure for failure in failures if failure],
-            )
-            results.append(result)
-        return results
+        return Panel([self]).run_rows(rows, trials)[0]
 
     def household(self, index: int, wide: bool = False) -> tuple[Circuit, NDArray[np.int16]]:
         dice = self.chain.dice(Purpose.WIDE_SOAK if wide else Purpose.SOAK, SOAK_SEGMENT_S, index)
         circuit = (wide_household_circuit if wide else household_circuit)(dice)
         return circuit, self.chain.capture(circuit, dice).counts
 
-    def _soak_segment(self, wide: bool, index: int) -> Failure | None:
-        circuit, counts = self.household(index, wide)
+    def _false_trip(self, index: int, circuit: Circuit, counts: NDArray[np.int16]) -> Failure | None:
         if (trip_s := self._trip_s(counts)) is None:
             return None
         families = ", ".join(appliance.family for appliance in circuit.appliances)
         return self._failure(f"circuit {index}: {families}", counts, None, trip_s, index)
 
     def soak(self, hours: float, wide: bool = False) -> Soak:
-        """A trip latches, so the rest of its segment does not count as time in service."""
-        segments = math.ceil(hours * 3600 / SOAK_SEGMENT_S)
-        tripped, lost_s, kept = [], 0.0, []
-        work, title = partial(self._soak_segment, wide), "Soaking wide households" if wide else "Soaking"
-        for failure in filter(None, parallel_map(work, range(segments), title, self.workers)):
-            tripped.append(failure.number)
-            lost_s += SOAK_SEGMENT_S - (failure.trip_s or 0)
-            if len(tripped) <= _MOST_SOAK_FAILURES_KEPT:
-                kept.append(failure)
-        served_hours = (segments * SOAK_SEGMENT_S - lost_s) / 3600
-        return Soak(
-            households=segments,
-            hours=served_hours,
-            false_trips=len(tripped),
-            tripped_households=tripped,
-            upper_per_hour=upper_per_hour(len(tripped), served_hours),
-            failures=kept,
-        )
+        return Panel([self]).soak(hours, wide)[0]
 
     def recording(
         self, entry: Entry, table: BreakTimes | None
@@ -212,3 +173,71 @@ class Bench:
 
         # Reading the files is most of the work, and only this computer can.
         return list(parallel_map(run, entries, "Running recordings", self.workers, in_process=True))
+
+
+def _row_results(rows: Sequence[Row], trials: int, outcomes: Sequence[_Outcome]) -> list[RowResult]:
+    results = []
+    for index, row in enumerate(rows):
+        measured, early, failures = zip(*outcomes[index * trials : (index + 1) * trials], strict=True)
+        result = RowResult(
+            **{
+                name: getattr(row, name)
+                for name in ("group", "name", "measure", "amps", "limit", "required", "wide")
+            },
+            on_trip_curve=row.on_trip_curve,
+            trials=trials,
+            measured=[value for value in measured if value is not None],
+            early_trips=sum(early),
+            failures=[failure for failure in failures if failure],
+        )
+        results.append(result)
+    return results
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Benches with one measuring chain, for which each case is simulated once. Each gets its own results."""
+
+    benches: Sequence[Bench]
+
+    def _trial(self, job: tuple[Row, int]) -> list[_Outcome]:
+        row, trial = job
+        simulated = row.trial(self.benches[0].chain, trial)
+        return [bench._outcome(row, trial, *simulated) for bench in self.benches]
+
+    def run_rows(self, rows: Sequence[Row], trials: int) -> list[list[RowResult]]:
+        jobs = [(row, trial) for row in rows for trial in range(trials)]
+        outcomes = list(
+            parallel_map(self._trial, jobs, "Running the standard's rows", self.benches[0].workers)
+        )
+        return [_row_results(rows, trials, [each[n] for each in outcomes]) for n in range(len(self.benches))]
+
+    def _household(self, wide: bool, index: int) -> list[Failure | None]:
+        simulated = self.benches[0].household(index, wide)
+        return [bench._false_trip(index, *simulated) for bench in self.benches]
+
+    def soak(self, hours: float, wide: bool = False) -> list[Soak]:
+        """A trip latches, so the rest of its household's time does not count as time in service."""
+        count = households_in(hours)
+        trips_s: list[dict[int, float]] = [{} for _ in self.benches]
+        kept: list[list[Failure]] = [[] for _ in self.benches]
+        work, title = partial(self._household, wide), "Soaking wide households" if wide else "Soaking"
+        for failures in parallel_map(work, range(count), title, self.benches[0].workers):
+            for failure, times_s, shown in zip(failures, trips_s, kept, strict=True):
+                if failure:
+                    times_s[failure.number] = failure.trip_s or 0
+                    shown += [failure][: _MOST_SOAK_FAILURES_KEPT - len(shown)]
+        served_hours = [
+            ((count - len(each)) * SOAK_SEGMENT_S + sum(each.values())) / 3600 for each in trips_s
+        ]
+        return [
+            Soak(
+                households=count,
+                hours=served,
+                false_trips=len(times_s),
+                tripped_households=list(times_s),
+                upper_per_hour=upper_per_hour(len(times_s), served),
+                failures=shown,
+            )
+            for served, times_s, shown in zip(served_hours, trips_s, kept, strict=True)
+        ]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from arcforge.evaluation.targets import HOST
@@ -31,17 +32,16 @@ def compare(
     recipes = [project.recipe.on_cases_of(first.recipe) for project in projects]
     models = [stages.trained_model(project) for project in projects]
     listed = [path for project in projects for path in project.paths(project.settings.verify_manifests)]
-    entries, results = read_manifests([*manifests, *listed]), []
-    for project, recipe, model in zip(projects, recipes, models, strict=True):
-        trained_on = trained_files(project)
-        if seen := sum(entry.file.resolve() in trained_on for entry in entries):
-            console.print(
-                f"{project.root} was trained on {seen} of these recordings, which flatters it there"
-            )
-        with (
-            working(f"Running {project.root}", announce=True),
-            checks.open_target(project, model, HOST) as host,
-        ):
+    entries, runs = read_manifests([*manifests, *listed]), []
+    with working(f"Running {first.root} and {second.root}", announce=True), ExitStack() as targets:
+        for project, recipe, model in zip(projects, recipes, models, strict=True):
+            trained_on = trained_files(project)
+            if seen := sum(entry.file.resolve() in trained_on for entry in entries):
+                console.print(
+                    f"{project.root} was trained on {seen} of these recordings, which flatters it there"
+                )
+            host = targets.enter_context(checks.open_target(project, model, HOST))
             request = VerifyRequest(HOST, host, entries, trained_on, trials, soak_hours, workers)
-            results.append(recipe.verify(model.detector, request))
-    return differences(results[0], results[1], entries)
+            runs.append((recipe, model.detector, request))
+        ours, theirs = first.recipe.verify_together(runs)
+    return differences(ours, theirs, entries)

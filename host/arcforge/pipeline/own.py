@@ -32,7 +32,7 @@ File = str | os.PathLike[str]
 def _around_own_network(project: Project, workers: int | None) -> TrainedModel:
     model = stages.train_project_model(project, workers)
     entries = stages.entries_of(project, project.settings.data.manifests)
-    return project.recipe.around_own_network(model, entries, workers)
+    return project.recipe.for_own_network.around_own_network(model, entries, workers)
 
 
 def features(project: Project, most: int = 100_000, workers: int | None = None) -> TrainingExamples:
@@ -40,7 +40,7 @@ def features(project: Project, most: int = 100_000, workers: int | None = None) 
     with project.locked(), working("Collecting examples"):
         entries = stages.entries_of(project, project.settings.data.manifests)
         model = _around_own_network(project, workers)
-        examples = project.recipe.examples(model, entries, most, workers)
+        examples = project.recipe.for_own_network.examples(model, entries, most, workers)
         write_file(project.build / _FEATURES_GIVEN, _meaning_of_inputs(model))
         return examples
 
@@ -157,7 +157,7 @@ def use_model(
             model = _in_place_of(_around_own_network(project, workers), network, path)
             try:
                 with working(f"Scoring {choice}", announce=True):
-                    model = project.recipe.judged(model, workers)
+                    model = project.recipe.for_own_network.judged(model, workers)
             except CheckFailed as error:
                 raise CheckFailed(f"{path}: {error}") from None
             model.evaluation.remarks.insert(0, f"This is {choice}, which arcforge did not train.")

@@ -14,6 +14,7 @@ from arcforge.progress import console, working
 from arcforge.project import SETTINGS_FILE, Project
 from arcforge.project.generated import edited_files, naming_edits, with_edits, write_generated
 from arcforge.project.own_model import GO_BACK, OwnModel, own_model
+from arcforge.recipes import recipe_named
 from arcforge.store import Stamp, Stored, fingerprint, source_digest
 from arcforge.training.trained import DamagedModel, TrainedModel, load_model, save_model
 from arcforge_codegen.firmware import build_project, generate_project
@@ -79,8 +80,9 @@ def _changed(origin: dict[str, Any], project: Project) -> set[str]:
     if values["recipe"] != project.settings.recipe:
         return {"recipe"}
     # Read as a project's file is, so that a setting which is newer than the model is no change.
+    source = project.build / "model"
     stored = Project(
-        project.root, project.recipe.read_settings(values, project.root, project.build / "model")
+        project.root, recipe_named(values["recipe"], source).read_settings(values, project.root, source)
     )
     changed = set(_differences(stored.settings.for_training(), project.settings.for_training()))
     if not changed:

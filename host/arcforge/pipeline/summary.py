@@ -47,6 +47,7 @@ def summarise(project: Project, model: TrainedModel) -> tuple[Summary, Library]:
     """Build `model`, and gather the result of every check on it."""
     library, emulated, profile = costs.counted(project, model)
     tripped = {stream.title for stream in emulated.streams if stream.tripped}
+    verification = last_verification(project, library)
     summary = Summary(
         model.evaluation,
         emulated,
@@ -54,8 +55,9 @@ def summarise(project: Project, model: TrainedModel) -> tuple[Summary, Library]:
         over_budget=profile.over_budget(project.settings),
         false_trips=[title for title in model.healthy_examples if title in tripped],
         can_be_verified=project.settings.standard_name is not None,
-        verification=last_verification(project, library),
+        verification=verification,
         report=project.build / stages.REPORT_FILE,
+        shortfall=project.recipe.shortfall(verification) if verification else None,
     )
     if (stamp := tradeoff_stamp(project)).path.exists():
         summary = replace(summary, tradeoff=stamp.result(verification_stamp(project, library)[1]))

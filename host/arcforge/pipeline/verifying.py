@@ -11,6 +11,7 @@ from arcforge.parallel import on_cluster
 from arcforge.pipeline import checks, costs, stages, summary
 from arcforge.progress import console, working
 from arcforge.project import Project
+from arcforge.project.own_model import own_model
 from arcforge.recipes.base import VerifyRequest
 from arcforge_codegen.library import Library, generate_library
 
@@ -28,10 +29,17 @@ def _require_standard(project: Project, command: str) -> None:
 
 
 def _keep(project: Project, library: Library, result: Verification) -> None:
-    """Fewer trials or a shorter soak may pass only by leaving out what failed, so that failure stands."""
-    earlier = summary.last_verification(project, library)
-    if earlier and not earlier.passed and result.passed and not result.covers(earlier):
-        console.print(f"The report and `flash` still go by a longer run, which failed: {earlier.summary()}")
+    """Fewer trials or a shorter soak may pass only by leaving out what failed, so that failure stands.
+
+    Nor does a quick check undo a full one that passed.
+    """
+    earlier, shortfall = summary.last_verification(project, library), project.recipe.shortfall
+    is_shorter = earlier and result.passed and not result.covers(earlier)
+    if earlier and is_shorter and (not earlier.passed or (shortfall(result) and not shortfall(earlier))):
+        outcome = "passed" if earlier.passed else "failed"
+        console.print(
+            f"The report and `flash` still go by a longer run, which {outcome}: {earlier.summary()}"
+        )
         return
     stamp, inputs = summary.verification_stamp(project, library)
     stamp.write(inputs, result.model_dump(mode="json"))
@@ -78,7 +86,8 @@ def tradeoff(
         model = stages.train(project, workers)
         with checks.open_target(project, model, HOST) as host:
             request = VerifyRequest(HOST, host, entries, trained_files(project), trials, soak_hours, workers)
-            result = project.recipe.tradeoff(model, request)
+            recipe = project.recipe.for_own_network if own_model(project) else project.recipe
+            result = recipe.tradeoff(model, request)
         _, inputs = summary.verification_stamp(project, generate_library(model.detector, model.tflite))
         summary.tradeoff_stamp(project).write(inputs, result.table())
         if (project.build / stages.REPORT_FILE).exists():

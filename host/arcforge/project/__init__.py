@@ -125,7 +125,7 @@ class Project:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return recipe_named(self.settings.recipe, self.root / SETTINGS_FILE)(self.root, self.settings)
+        return recipe_named(self.settings.recipe, self.root / SETTINGS_FILE).of(self.root, self.settings)
 
     @property
     def build(self) -> Path:

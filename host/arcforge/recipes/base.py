@@ -56,6 +56,16 @@ class Recipe(ABC):
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
         return parse_table(cls.settings_type, merged, source, root)
 
+    @classmethod
+    def of(cls, root: Path, settings: Settings) -> "Recipe":
+        """The settings may choose another class than the one that the recipe's name gives."""
+        return cls(root, settings)
+
+    @property
+    def for_own_network(self) -> "Recipe":
+        """The recipe of the detector that a user's own network goes into."""
+        return self
+
     @property
     def simulation_folder(self) -> Path:
         return self.root / "build" / "simulation"
@@ -108,6 +118,16 @@ class Recipe(ABC):
     def verify(self, detector: "Detector", request: VerifyRequest) -> "Verification":
         """For a recipe whose settings name a standard."""
         self._refuse("verify")
+
+    def verify_together(
+        self, runs: Sequence[tuple["Recipe", "Detector", VerifyRequest]]
+    ) -> list["Verification"]:
+        """`verify` of each, on cases that are simulated only once where their sensors are alike."""
+        self._refuse("compare")
+
+    def shortfall(self, result: "Verification") -> str | None:
+        """How `result` is shorter than the check that the settings ask for."""
+        return None
 
     def tradeoff(self, model: "TrainedModel", request: VerifyRequest) -> "Tradeoff":
         self._refuse("tradeoff")

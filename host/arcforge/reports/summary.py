@@ -23,6 +23,8 @@ class Summary:
     report: Path
     tradeoff: list[list[str]] | None = None
     """The table of `tradeoff`, if that has run on this detector."""
+    shortfall: str | None = None
+    """How the verification is shorter than the project's settings ask for."""
 
     @property
     def failures(self) -> list[str]:

@@ -1,7 +1,7 @@
 """The one way from a fitted network to its int8 model, its C on this computer, and the stored model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import nn
 from arcforge.export import export_onnx, export_tflite
 from arcforge.training.scaling import STEPS_PER_DEVIATION, as_real, histories, scale
 from arcforge.training.scores import Evaluation
-from arcforge.training.trained import TrainedModel
+from arcforge.training.trained import NO_LEVELS, Levels, TrainedModel
 from arcforge_codegen.description import Detector
 from arcforge_codegen.host import HostDetector, HostNetwork
 from arcforge_codegen.library import generate_library
@@ -37,6 +37,7 @@ class Int8Model:
     network: nn.Sequential | None = None
     """In floating point. A user's own model has none, and no calibration."""
     calibration: NDArray[np.float32] | None = None
+    healthy_levels: Levels = field(default_factory=NO_LEVELS.copy)
 
     @cached_property
     def host(self) -> HostDetector:
@@ -73,7 +74,9 @@ class Int8Model:
     ) -> TrainedModel:
         assert self.network is not None and self.calibration is not None
         onnx = export_onnx(self.network, self.calibration[:_AT_ONCE])
-        return TrainedModel(self.detector, self.tflite, onnx, evaluation, known_input, examples)
+        return TrainedModel(
+            self.detector, self.tflite, onnx, evaluation, known_input, examples, self.healthy_levels
+        )
 
 
 def quantise(network: nn.Sequential, detector: Detector, inputs: NDArray[np.float32], seed: int) -> Int8Model:

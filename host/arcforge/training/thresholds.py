@@ -3,13 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arcforge.datasets.features import FeatureSet
-from arcforge.training.int8 import Int8Model
-from arcforge_codegen.description import Grade
+from arcforge.training.trained import NO_LEVELS, Levels
+from arcforge_codegen.description import Detector, Grade
+from arcforge_codegen.network import read_network
+
+if TYPE_CHECKING:
+    # They import torch, which a change of sensitivity does without.
+    from arcforge.datasets.features import FeatureSet
+    from arcforge.training.int8 import Int8Model
 
 _TAIL_SHARE = 0.01
 _LEAST_TAIL = 10
@@ -37,8 +43,14 @@ def _exceeded_by(levels: NDArray[np.floating], share: float) -> float:
     return float(start + (np.mean(highest) - start) * math.log(tail / len(levels) / share))
 
 
+def tripping_levels(logits: NDArray[np.floating], grades: Sequence[Grade]) -> Levels:
+    """Of `(captures, windows, grades)`. A grade that only names windows has none."""
+    columns = [_tripping_level(logits[..., n], grade) for n, grade in enumerate(grades) if grade.verdicts]
+    return np.column_stack(columns).astype(np.float32)
+
+
 def choose_margins(
-    healthy: NDArray[np.floating], grades: Sequence[Grade], nuisance_share: float, least: float = _LEAST
+    healthy: Levels, grades: Sequence[Grade], nuisance_share: float, least: float = _LEAST
 ) -> list[float]:
     """A logit for each grade, such that about `nuisance_share` of these captures would trip.
 
@@ -48,12 +60,11 @@ def choose_margins(
     """
     if len(healthy) <= _LEAST_TAIL:
         return [_LEAST] * len(grades)
-    levels = np.array([_tripping_level(healthy[..., index], grade) for index, grade in enumerate(grades)])
     above_lightest = _HEAVIER * (np.arange(len(grades)) > 0)
-    margins = _exceeded_by((levels.T - above_lightest).max(axis=1), nuisance_share) + above_lightest
+    margins = _exceeded_by((healthy - above_lightest).max(axis=1), nuisance_share) + above_lightest
     for index, grade in enumerate(grades):
         if grade.verdicts <= _FEW:
-            margins[index] = min(margins[index], _exceeded_by(levels[index], nuisance_share / 3))
+            margins[index] = min(margins[index], _exceeded_by(healthy[:, index], nuisance_share / 3))
     return [max(least, float(margin)) for margin in margins]
 
 
@@ -62,20 +73,31 @@ def leads(scores: NDArray[np.number]) -> NDArray[np.float32]:
     return np.subtract(scores[..., 1:], scores[..., :1], dtype=np.float32)
 
 
-def with_margins(model: Int8Model, healthy_scores: NDArray[np.number], nuisance_share: float) -> Int8Model:
+def levels_of(model: "Int8Model", scores: NDArray[np.number]) -> Levels:
     """From the outputs of the int8 network, so that the trained model and a user's own are treated alike."""
-    grades, step = model.detector.grades, model.output_scale
+    return tripping_levels(model.output_scale * leads(scores), model.detector.grades)
+
+
+def with_margins(detector: Detector, tflite: bytes, healthy: Levels, nuisance_share: float) -> Detector:
+    grades, step = detector.grades, read_network(tflite).output_scale
     # A grade that only names windows comes before that of a trip logit.
     naming = sum(grade.verdicts == 0 for grade in grades)
-    logits = step * leads(healthy_scores)[..., naming:]
     share, least = (_TRIP_SHARE_FACTOR * nuisance_share, _LEAST_TRIP) if naming else (nuisance_share, _LEAST)
-    margins = [_LEAST] * naming + choose_margins(logits, grades[naming:], share, least)
+    margins = [_LEAST] * naming + choose_margins(healthy, grades[naming:], share, least)
     # Two int8 scores differ by at most 255.
     steps = [min(round(margin / step + 0.5), 256) for margin in margins]
-    grades = tuple(replace(grade, margin=margin) for grade, margin in zip(grades, steps, strict=True))
-    return replace(model, detector=replace(model.detector, grades=grades))
+    return replace(detector, grades=tuple(replace(g, margin=n) for g, n in zip(grades, steps, strict=True)))
 
 
-def with_thresholds(model: Int8Model, validation: FeatureSet, nuisance_share: float) -> Int8Model:
+def thresholded(model: "Int8Model", healthy: Levels, nuisance_share: float) -> "Int8Model":
+    """It keeps the levels, if they are enough to set thresholds by, for a change of sensitivity."""
+    detector = with_margins(model.detector, model.tflite, healthy, nuisance_share)
+    return replace(
+        model, detector=detector, healthy_levels=healthy if len(healthy) > _LEAST_TAIL else NO_LEVELS
+    )
+
+
+def with_thresholds(model: "Int8Model", validation: "FeatureSet", nuisance_share: float) -> "Int8Model":
     healthy = validation.features[(validation.labels == 0).all(axis=1)]
-    return with_margins(model, model.scores(healthy) if len(healthy) else np.empty(0), nuisance_share)
+    levels = levels_of(model, model.scores(healthy)) if len(healthy) else NO_LEVELS
+    return thresholded(model, levels, nuisance_share)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,11 @@ from arcforge_codegen.front_ends import FRONT_ENDS
 _FORMATS = (1, 2, 3)
 _INDEX = "model.json"
 _STAGE_FILE = "stage-{}.tflite"
+_LEVELS_FILE = "healthy-levels.npy"
+
+Levels = NDArray[np.float32]
+"""For each healthy case and each grade that can trip, the highest threshold at which it would, as a logit."""
+NO_LEVELS: Levels = np.empty((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class TrainedModel:
     """What the firmware's self-test runs."""
     examples: dict[str, NDArray[np.int16]]
     """Streams by title, for the emulator check and the report."""
+    healthy_levels: Levels = field(default_factory=NO_LEVELS.copy)
+    """What an arc detector's thresholds were set on."""
 
     @property
     def healthy_examples(self) -> list[str]:
@@ -103,7 +110,10 @@ def save_model(model: TrainedModel, origin: dict[str, Any], folder: Path) -> Non
     files |= {_STAGE_FILE.format(stage.name): stage.model for stage in model.detector.stages}
     if model.onnx:
         files["model.onnx"] = model.onnx
-    for path in (folder / _INDEX, *folder.glob(_STAGE_FILE.format("*"))):
+    if len(model.healthy_levels):
+        np.save(levels := io.BytesIO(), model.healthy_levels)
+        files[_LEVELS_FILE] = levels.getvalue()
+    for path in (folder / _INDEX, folder / _LEVELS_FILE, *folder.glob(_STAGE_FILE.format("*"))):
         path.unlink(missing_ok=True)
     for name, content in files.items():
         write_file(folder / name, content)
@@ -142,6 +152,7 @@ def load_model(folder: Path) -> tuple[TrainedModel, dict[str, Any]]:
                 Evaluation.model_validate(index["evaluation"]),
                 known_input,
                 dict(zip(index["examples"], examples, strict=True)),
+                np.load(io.BytesIO(files[_LEVELS_FILE])) if _LEVELS_FILE in files else NO_LEVELS,
             )
             return model, index["origin"]
     except InputError:

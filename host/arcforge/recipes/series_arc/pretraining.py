@@ -47,7 +47,7 @@ def pretrain(
     """
     seed_torch(seed)
     recipes = [_recipe(*project, seed) for project in _PROJECTS]
-    front_end = recipes[0].phase_front_end
+    front_end = recipes[0].front_end
     asked = {"circuits": circuits, "seed": seed, "start": Path(start).name, "rate": rate, "replays": replays}
     if file.exists():
         weights = Weights.load(file)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +10,12 @@ from sklearn.model_selection import GroupKFold
 from arcforge.datasets.captures import UNLABELLED, CaptureSet
 from arcforge.datasets.features import FeatureSet
 from arcforge.datasets.splits import Indices
-from arcforge.recipes.series_arc.trainer import ArcJob, ArcTrainer
+from arcforge.recipes.series_arc.trainer import ArcTrainer
 from arcforge.recordings.arc_input import LABELS
 from arcforge.training.int8 import Int8Model
 from arcforge.training.networks.grades import GradeNetwork
 from arcforge.training.scores import Evaluation, LeftOut, Score, score
-from arcforge.training.thresholds import choose_margins, leads
+from arcforge.training.thresholds import choose_margins, leads, tripping_levels
 
 # Labels that follow the zero crossings leave a few half-cycles at each end of a file without one.
 _EDGE_WINDOWS = 4
@@ -36,10 +35,6 @@ def score_windows(model: Int8Model, test: FeatureSet, description: str) -> Score
     floats = _flagged_in_float(model, test.features)[known] if model.network else None
     flagged = _flagged(model, model.scores(test.features))[known]
     return score("simulated", description, LABELS, test.labels[known], flagged, floats)
-
-
-def has_both_labels(recordings: CaptureSet, numbers: Any) -> bool:
-    return {0, 1} <= {label for n in numbers for label in recordings.captures[n].labels["label"]}
 
 
 def _outcome(model: Int8Model, counts: NDArray[np.int16], labels: NDArray[np.int8]) -> tuple[str, str]:
@@ -66,14 +61,20 @@ def _trip_remarks(outcomes: list[tuple[str, str]]) -> list[str]:
 
 
 def score_by_group(
-    job: ArcJob, recordings: CaptureSet, learn: Callable[[Indices, str], Int8Model], from_nothing: bool
+    recordings: CaptureSet,
+    folds: int,
+    window: str,
+    learn: Callable[[Indices, str], Int8Model],
+    from_nothing: bool,
 ) -> Evaluation:
     """`learn` takes the numbers of the recordings that it may see, and a title for its progress."""
     groups = [capture.group for capture in recordings.captures]
     if len(set(groups)) < 2:
         return Evaluation(scores=[], remarks=["The recordings form one group, so none could be held out."])
-    splits = list(GroupKFold(min(job.settings.data.folds, len(set(groups)))).split(groups, groups=groups))
-    if from_nothing and not all(has_both_labels(recordings, seen) for seen, _ in splits):
+    splits = list(GroupKFold(min(folds, len(set(groups)))).split(groups, groups=groups))
+    if from_nothing and not all(
+        recordings.of([recordings.captures[n] for n in seen]).has_both_labels for seen, _ in splits
+    ):
         return Evaluation(scores=[], remarks=["Too few groups have each label for any to be held out."])
 
     columns, outcomes = [], []
@@ -81,12 +82,12 @@ def score_by_group(
         model = learn(seen, f"Cross-validating, fold {fold + 1} of {len(splits)}")
         for capture in (recordings.captures[number] for number in unseen):
             verdicts = model.host.run(capture.counts)
-            labels = recordings.window_labels(capture, job.front_end.window_frames)[0]
+            labels = recordings.window_labels(capture, model.detector.front_end.window_frames)[0]
             floats = False if model.detector.stages else _flagged_in_float(model, verdicts.features[None])[0]
             parts = labels, verdicts.labels > 0, floats
             columns.append([x[labels != UNLABELLED] for x in np.broadcast_arrays(*parts, fold, capture.name)])
             outcomes.append(_outcome(model, capture.counts, labels))
-    description = f"{job.window}s of the recordings, in {len(splits)} folds by group"
+    description = f"{window}s of the recordings, in {len(splits)} folds by group"
     result = score("measured", description, LABELS, *map(np.concatenate, zip(*columns, strict=True)))
     if model.detector.stages:
         result.float_accuracy = None
@@ -102,7 +103,9 @@ def cross_validate(trainer: ArcTrainer, base: GradeNetwork | None, recordings: C
             recorded = teacher.recorded
         return teacher.quantised(teacher.learnt(base, recorded, description), recorded)
 
-    return score_by_group(trainer.job, recordings, learn, base is None)
+    return score_by_group(
+        recordings, trainer.job.settings.data.folds, trainer.job.window, learn, base is None
+    )
 
 
 def leave_out(trainer: ArcTrainer, family: str) -> LeftOut:
@@ -112,7 +115,8 @@ def leave_out(trainer: ArcTrainer, family: str) -> LeftOut:
     network = trainer.fitted(trainer.train[absent[trainer.train]], f"Training without {family}")
     validation = trainer.validation[absent[trainer.validation] & healthy[trainer.validation]]
     logits = network.logits(trainer.inputs[validation])
-    margins = choose_margins(logits, list(job.grades.values()), job.nuisance_share)
+    grades = list(job.grades.values())
+    margins = choose_margins(tripping_levels(logits, grades), grades, job.nuisance_share)
     main = np.flatnonzero([names[0] == family for names in families])
     flagged = np.asarray((network.logits(trainer.inputs[main]) > margins).any(axis=2))
     arcs, quiet = flagged[data.labels[main] == 1], flagged[healthy[main]]

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from arcforge.datasets.captures import CaptureSet
+from arcforge.datasets.shards import read_shard
 from arcforge.datasets.trips import (
     FIRST_TRAINING_STREAM,
     TEST_STREAM,
@@ -22,11 +23,9 @@ from arcforge.datasets.trips import (
     TripSource,
     WideCircuits,
 )
-from arcforge.datasets.variations import excerpts
-from arcforge.errors import InputError
+from arcforge.datasets.variations import excerpts, excerpts_each
 from arcforge.parallel import parallel_map
-from arcforge.recipes.series_arc.scoring import has_both_labels, score_by_group
-from arcforge.recipes.series_arc.sensitivity import healthy_scores
+from arcforge.recipes.series_arc.scoring import score_by_group
 from arcforge.recipes.series_arc.training import finished
 from arcforge.recordings.arc_input import LABELS
 from arcforge.training.fitting import seed_torch
@@ -34,8 +33,8 @@ from arcforge.training.int8 import Int8Model
 from arcforge.training.networks.staged import StagedNetwork, export_stages
 from arcforge.training.scaling import scale
 from arcforge.training.scores import Evaluation, score
-from arcforge.training.thresholds import with_margins
-from arcforge.training.trained import TrainedModel
+from arcforge.training.thresholds import levels_of, thresholded
+from arcforge.training.trained import NO_LEVELS, Levels, TrainedModel
 from arcforge.training.trips import Course, fit_trips, in_parts, stacked
 from arcforge.training.weights import REFERENCE, Weights
 from arcforge_codegen.description import Detector, Grade
@@ -50,12 +49,12 @@ _FEWEST_TESTING = 20
 _FIRST_RATE, _ADAPTING_RATE, _RECORDINGS_RATE = 0.015, 0.0003, 0.003
 _ADAPTING_REPLAYS = 3
 _STEPS_AN_EPOCH = 30
-_EXCERPTS, _LEAST_EXCERPTS_EACH = 1000, 2
+_EXCERPTS = 1000
 _CALIBRATION_CAPTURES = 128
 
 
 def trip_source(recipe: "SeriesArc", earlier_trainings: int) -> TripSource:
-    settings, front_end = recipe.settings, recipe.phase_front_end
+    settings, front_end = recipe.settings, recipe.front_end
     circuits = WideCircuits(
         recipe.chain, settings.sensor.randomise, FIRST_TRAINING_STREAM + earlier_trainings
     )
@@ -76,6 +75,18 @@ def _excerpts(source: TripSource, count: int, seed: int, part: CaptureSet) -> li
     return [source.example(each) for each in excerpts(count, frames, seed, part, part.captures[0])]
 
 
+def _scores(host: HostDetector, shard: bytes) -> list[NDArray[np.int8]]:
+    return [host.run(capture.counts).scores for capture in read_shard(shard).captures]
+
+
+def healthy_levels(model: Int8Model, shards: Sequence[Path], workers: int | None) -> Levels:
+    if not shards:
+        return NO_LEVELS
+    work = partial(_scores, model.host)
+    parts = parallel_map(work, shards, "Setting the threshold", workers, load=Path.read_bytes)
+    return levels_of(model, np.array([*chain(*parts)]))
+
+
 class StagedTrainer:
     """Holds the network as it is after the simulated circuits, and the hard ones among those."""
 
@@ -83,7 +94,7 @@ class StagedTrainer:
         self.recipe, self.workers, settings = recipe, workers, recipe.settings
         training, front_end, circuits = (
             settings.training,
-            recipe.phase_front_end,
+            recipe.front_end,
             settings.simulation.circuits,
         )
         seed_torch(settings.seed)
@@ -104,7 +115,7 @@ class StagedTrainer:
         self.rng = np.random.default_rng(settings.seed)
 
     def excerpts(self, recordings: CaptureSet) -> list[TripExample]:
-        each = max(_EXCERPTS // len(recordings.captures), _LEAST_EXCERPTS_EACH)
+        each = excerpts_each(_EXCERPTS, recordings)
         work = partial(_excerpts, self.source, each, self.recipe.settings.seed)
         return list(chain(*parallel_map(work, recordings.one_by_one(), "Computing features", self.workers)))
 
@@ -122,7 +133,7 @@ class StagedTrainer:
         self, network: StagedNetwork, recorded: Sequence[TripExample], shards: Sequence[Path]
     ) -> Int8Model:
         """With its threshold from these shards of healthy circuits."""
-        recipe, front_end = self.recipe, self.recipe.phase_front_end
+        recipe, front_end = self.recipe, self.recipe.front_end
         pool = [*self.course.drawn(range(_CALIBRATION_CAPTURES), self.workers)]
         pool += [recorded[n] for n in self.rng.permutation(len(recorded))[: _CALIBRATION_CAPTURES // 2]]
         classes, grades = ("normal", "arc", "arc that trips"), (Grade(0, 1), Grade(1, 1))
@@ -134,7 +145,7 @@ class StagedTrainer:
         stages, last = export_stages(network, traces, features, mains[0], len(grades))
         detector = Detector(front_end, recipe.chain.adc, classes, 1, front_end.scaling, grades, stages)
         model = Int8Model(detector, *last)
-        return with_margins(model, healthy_scores(model.host, shards, self.workers), recipe.nuisance_share)
+        return thresholded(model, healthy_levels(model, shards, self.workers), recipe.nuisance_share)
 
     def tested(self, network: StagedNetwork, model: Int8Model) -> Evaluation:
         count = max(round(_TESTING * self.recipe.settings.simulation.circuits), _FEWEST_TESTING)
@@ -168,10 +179,6 @@ class StagedTrainer:
 def train_staged_detector(recipe: "SeriesArc", recordings: CaptureSet, workers: int | None) -> TrainedModel:
     settings, circuits = recipe.settings, recipe.settings.simulation.circuits
     is_blank = settings.training.weights == "none" and not circuits
-    if not circuits and not has_both_labels(recordings, range(len(recordings.captures))):
-        raise InputError(
-            "simulation.circuits is 0, so data.manifests must list both normal and arc recordings"
-        )
     trainer, shards = StagedTrainer(recipe, workers), recipe.simulate(workers)
     network, recorded, held_out = trainer.weights.network, [], Evaluation(scores=[])
     if recordings.captures:
@@ -181,10 +188,10 @@ def train_staged_detector(recipe: "SeriesArc", recordings: CaptureSet, workers: 
             own = [each for each in recorded if each.number in seen]
             return trainer.quantised(trainer.learnt(own, description), own, shards[:: settings.data.folds])
 
-        held_out = score_by_group(recipe.job, recordings, of_fold, is_blank)
+        held_out = score_by_group(recordings, settings.data.folds, recipe.window, of_fold, is_blank)
         network = trainer.learnt(recorded, "Training on all recordings")
     model = trainer.quantised(network, recorded, shards)
     evaluation = trainer.tested(network, model) if shards else Evaluation(scores=[])
     evaluation.scores += held_out.scores
     evaluation.remarks += held_out.remarks
-    return finished(recipe.job, model, evaluation, recordings)
+    return finished(recipe.chain, model, evaluation, recordings)

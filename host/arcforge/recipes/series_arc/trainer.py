@@ -11,7 +11,7 @@ from arcforge.datasets.captures import UNLABELLED, CaptureSet
 from arcforge.datasets.features import FeatureSet, featurise
 from arcforge.datasets.simulated import CAPTURE_HALF_CYCLES
 from arcforge.datasets.splits import Indices, Split
-from arcforge.datasets.variations import excerpts
+from arcforge.datasets.variations import excerpts, excerpts_each
 from arcforge.recipes.series_arc.settings import ArcSettings
 from arcforge.simulation.measurement import MeasurementChain
 from arcforge.training.fitting import seed_torch
@@ -26,7 +26,6 @@ _ADAPTING_RATE_SCALE = 0.1
 _RECORDED_SHARE = 0.25
 _SCALING_CAPTURES = 4000
 _EXCERPTS = 4000
-_LEAST_EXCERPTS_EACH = 2
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,7 @@ class ArcJob:
     """Takes the counts of features and of grades."""
 
     def excerpts(self, recordings: CaptureSet, front_end: HostFrontEnd, workers: int | None) -> FeatureSet:
-        """Each recording gets as many, so that a short one of a rare load is not drowned by a long one."""
-        each = max(_EXCERPTS // max(len(recordings.captures), 1), _LEAST_EXCERPTS_EACH)
+        each = excerpts_each(_EXCERPTS, recordings)
         vary = partial(excerpts, each, CAPTURE_HALF_CYCLES * self.chain.window_frames, self.settings.seed)
         return featurise(recordings.one_by_one(), front_end, workers, vary)
 

@@ -9,11 +9,12 @@ import numpy as np
 from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet
 from arcforge.datasets.features import FeatureSet, featurise
 from arcforge.datasets.splits import Split
-from arcforge.errors import CheckFailed, InputError
-from arcforge.recipes.series_arc.scoring import cross_validate, has_both_labels, leave_out, score_windows
+from arcforge.errors import CheckFailed
+from arcforge.recipes.series_arc.scoring import cross_validate, leave_out, score_windows
 from arcforge.recipes.series_arc.trainer import ArcJob, ArcTrainer
 from arcforge.simulation.examples import example_streams, known_arc
 from arcforge.simulation.loads import FAMILIES
+from arcforge.simulation.measurement import MeasurementChain
 from arcforge.training.examples import TrainingExamples
 from arcforge.training.int8 import Int8Model
 from arcforge.training.networks.grades import grade_targets
@@ -30,10 +31,6 @@ def train_arc_detector(
     job: ArcJob, shards: Sequence[Path], recordings: CaptureSet, workers: int | None = None
 ) -> TrainedModel:
     captures, front_end = recordings.captures, HostFrontEnd(job.front_end)
-    if not shards and not has_both_labels(recordings, range(len(captures))):
-        raise InputError(
-            "simulation.circuits is 0, so data.manifests must list both normal and arc recordings"
-        )
     trainer = ArcTrainer(
         job, featurise(shards, front_end, workers), job.excerpts(recordings, front_end, workers)
     )
@@ -57,18 +54,18 @@ def train_arc_detector(
         evaluation.scores.insert(0, score_windows(model, trainer.data[trainer.test], description))
     if shards and job.settings.training.leave_out_families:
         evaluation.left_out = [leave_out(trainer, family) for family in FAMILIES]
-    return finished(job, model, evaluation, recordings)
+    return finished(job.chain, model, evaluation, recordings)
 
 
-def finished(job: ArcJob, model: Int8Model, evaluation: Evaluation, recordings: CaptureSet) -> TrainedModel:
+def finished(
+    chain: MeasurementChain, model: Int8Model, evaluation: Evaluation, recordings: CaptureSet
+) -> TrainedModel:
     recorded_arcs = (
         capture.counts[round(arc["start_s"] * recordings.rate_hz) :, 0][: recordings.rate_hz]
         for capture in recordings.captures
         for arc in capture.labels[capture.labels["label"] == 1][:1]
     )
-    return model.finished(
-        evaluation, known_arc(job.chain, model.host, recorded_arcs), example_streams(job.chain)
-    )
+    return model.finished(evaluation, known_arc(chain, model.host, recorded_arcs), example_streams(chain))
 
 
 def without_stages(
@@ -128,4 +125,10 @@ def judge_own(job: ArcJob, own: TrainedModel, shards: Sequence[Path], workers: i
             scores=[score_windows(model, held_out[split.test], f"{job.window}s of {circuits}")],
             remarks=[f"Its thresholds were fitted on {split.validation.sum():,} further such circuits."],
         )
-    return replace(own, detector=model.detector, evaluation=evaluation, known_input=known_input)
+    return replace(
+        own,
+        detector=model.detector,
+        evaluation=evaluation,
+        known_input=known_input,
+        healthy_levels=model.healthy_levels,
+    )
