@@ -11,7 +11,6 @@ from arcforge.reports.plots import new_figure, set_title
 from arcforge.simulation.examples import simulate_load
 from arcforge.training.int8 import Int8Model
 from arcforge.training.thresholds import leads
-from arcforge_codegen.front_ends.phase import TRACE_VALUES
 from arcforge_codegen.host import HostFrontEnd
 
 PICTURE = Path(__file__).parents[1] / "docs" / "detector.png"
@@ -38,7 +37,7 @@ def draw(project: Project) -> None:
         trace,
         "One value of the trace, the distortion's step: red at the restrike, and blue before it",
     )
-    steps = traces[..., TRACE_VALUES.index("distortion_step")].T
+    steps = traces[..., front_end.trace_values.index("distortion_step")].T
     extent = (0, len(traces) * window_s, 0, len(steps))
     trace.imshow(
         steps,

@@ -26,6 +26,18 @@ def _running_mean(rows, span):
     return np.array(means)
 
 
+def _innovation(values):
+    """A four-stage lattice that moves each reflection by 12/4096 against the sign of its gradient."""
+    reflections, delayed, errors = np.zeros(4), np.zeros(4), []
+    for forward in values:
+        backward = forward
+        for stage, (k, old) in enumerate(zip(reflections, delayed, strict=True)):
+            delayed[stage], forward, backward = backward, forward - k * old, old - k * forward
+            reflections[stage] = np.clip(k + np.sign(forward * old) * 12 / 4096, -1, 1)
+        errors.append(forward)
+    return np.array(errors)
+
+
 def phase_features(counts, front, hertz):
     """Levels, mode features and traces, given the frequency that the device had after each window."""
     size, frames = front.points, front.window_frames
@@ -39,6 +51,10 @@ def phase_features(counts, front, hertz):
     cycles = np.resize(points, (len(points) // (2 * size) + 1, 2 * size))
     deviation, change = ((cycles - x).ravel() for x in (_running_mean(cycles, 8)[:-1], np.roll(cycles, 1, 0)))
     deviation[: 2 * size] = change[: 2 * size] = 0
+    innovation, floor = (
+        _innovation(np.diff(deviation, prepend=0)),
+        front.knee_floor_q4 / 16 / front.units_per_ampere,
+    )
 
     levels, modes, traces, mean_step = [], [], [], np.zeros(size)
     for window in range(len(hertz)):
@@ -48,19 +64,20 @@ def phase_features(counts, front, hertz):
         cycle = cycle - cycle.mean()
         turns = np.exp(1j * np.pi * numbers / size)
         wave = 2 * np.mean(cycle / turns) * turns
-        knee = front.knee_floor_q4 / 16 / front.units_per_ampere + cycle.std() / 512
+        knee = floor + cycle.std() / 512
         latest, sign = numbers[size:], np.where(wave.imag > 0, -1, 1)[size:]
         places, half, distortion = latest % size, 1 - 2 * (latest // size % 2), cycle - wave.real
         distortion_step = np.diff(distortion)[-size:]
         mean_step[places] += (half * distortion_step - mean_step[places]) / min(window + 1, 8)
         signed = [np.diff(cycle)[-size:], distortion[size:], distortion_step, half * mean_step[places]]
-        signed += [cycle[size:] + cycle[:size], change[latest], deviation[latest]]
+        signed += [cycle[size:] + cycle[:size], deviation[latest]]
         trace = np.empty(front.trace_shape)
         trace[places] = np.column_stack(
             [
                 np.clip(40 * sign * cycle[size:] / (cycle.std() + knee), -127, 127),
                 64 * sign * wave.real[size:] / abs(wave[0]),
                 *(companded(sign * values, knee) for values in signed),
+                companded(sign * innovation[latest], np.abs(innovation[latest]).mean() + floor / 2),
                 companded(roughness[latest], knee),
             ]
         )

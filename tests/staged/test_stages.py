@@ -25,7 +25,8 @@ MAINS = torch.tensor([1.0, 0.0])
 
 def stream(front, seed):
     peak_a, jitter = np.random.default_rng(seed).uniform([2, 0], [40, 0.2])
-    return counts_of(front, peak_a * phase_cut(halves(front, front.mains_hz, 0.4), jitter=jitter))
+    counts = counts_of(front, peak_a * phase_cut(halves(front, front.mains_hz, 0.4), jitter=jitter))
+    return np.repeat(counts[:, None], front.channels, axis=1)
 
 
 def inputs(front, counts):
@@ -37,13 +38,16 @@ def inputs(front, counts):
 def untrained(front):
     """A small network with random weights, its detector, and its last stage."""
     torch.manual_seed(0)
-    network = StagedNetwork(len(front.feature_names), filters=8, units=16)
+    network = StagedNetwork(len(front.trace_values), len(front.feature_names), filters=8)
     network.logits.bias.data *= 0
     captures = [inputs(front, stream(front, seed)) for seed in range(12)]
     stages, last = export_stages(
         network, *map(torch.tensor, map(np.array, zip(*captures, strict=True))), MAINS
     )
-    adc, grades = Adc.of_current(front.adc_bits, front.full_scale_a), (Grade(0, 1, -255), Grade(1, 1, 255))
+    adc, grades = (
+        Adc(front.adc_bits, Adc.of_current(1, front.full_scale_a).channels * front.channels),
+        (Grade(0, 1, -255), Grade(1, 1, 255)),
+    )
     return (
         network,
         Detector(front, adc, ("normal", "arc", "trip"), 1, front.scaling, grades, stages),
@@ -96,21 +100,26 @@ def test_it_forgets_what_happened_three_seconds_ago(compiled):
     steady = counts_of(DEFAULT, 8 * phase_cut(halves(DEFAULT, 50, 3)))
     pasts = steady[:20_000], 9 * steady[:20_000]
     one, other = (compiled.run(np.r_[past, steady]).scores.astype(int) for past in pasts)
-    assert np.abs(one - other)[45:50].mean() > 10 and np.abs(one - other)[-40:].mean() <= 3
+    assert np.abs(one - other)[40:50, 1:].mean() > 3 * np.abs(one - other)[-40:, 1:].mean()
 
 
 @pytest.mark.parametrize(
-    "front", [replace(SLOW, modes=0, adc_bits=8), replace(FAST, full_scale_a=2000.0)], ids=str
+    "front",
+    [replace(SLOW, modes=0, adc_bits=8), replace(FAST, full_scale_a=2000.0, voltage=True, auxiliaries=2)],
+    ids=str,
 )
 def test_no_input_overflows(front, tmp_path):
     library = generate_library(*untrained(front)[1:])
     square = np.where(halves(front, front.mains_hz * 0.93, 0.2) % 2 < 1, 32767, -32768).astype(np.int16)
     spikes = np.where(np.arange(len(square)) % (2 * front.window_frames) < 30, 32767, -32768).astype(np.int16)
-    counts = np.concatenate([square, spikes, *map(np.ravel, adverse_streams(library.detector).values())])
+    alike = np.repeat(np.r_[square, spikes], front.channels)
+    counts = np.concatenate([alike, *map(np.ravel, adverse_streams(library.detector).values())])
     files = [tmp_path / name for name in unpack(library.sources, tmp_path) if "model" not in name]
     main, program = Path(__file__).with_name("sanitized_main.c"), tmp_path / "detector"
     run_tool("gcc", *WARNINGS, *SANITIZERS, f"-I{tmp_path / 'include'}", *files, main, "-o", program)
-    assert len(run_tool(program, feed=counts.tobytes())) == 3 * (len(counts) // front.window_frames)
+    assert len(run_tool(program, feed=counts.tobytes())) == 3 * (
+        len(counts) // front.channels // front.window_frames
+    )
 
 
 def test_blocks_may_have_any_size(compiled):

@@ -1,8 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import pad
 
 from arcforge.datasets.trips import Deadlines
 from arcforge.errors import InputError
@@ -11,6 +13,8 @@ from arcforge.standards import load_standard
 from arcforge.training import trips
 from arcforge.training.weights import REFERENCE, Weights
 from arcforge_codegen.front_ends.phase import PhaseFrontEnd
+
+FULL = PhaseFrontEnd(50_000, 50, 12, 100.0, voltage=True)
 
 
 def targets(arcing, amps, standard="iec-62606"):
@@ -52,7 +56,7 @@ def test_one_high_window_is_a_trip_both_before_the_arc_and_within_its_limit():
 
 def test_pretraining_resumes_to_the_same_bytes_and_says_where_they_came_from(tmp_path, monkeypatch):
     monkeypatch.setattr(trips, "ROUND_CIRCUITS", 16)
-    monkeypatch.setattr(pretraining, "_PROJECTS", {(230, 50, 50_000): 1})
+    monkeypatch.setattr(pretraining, "_PROJECTS", {(230, 50, 50_000, True): 1, (120, 60, 50_000, False): 1})
     whole, halted, further = (tmp_path / f"{name}.npz" for name in ("whole", "halted", "further"))
     options = {"circuits": 40, "start": "none", "filters": 4, "replays": 4}
     assert [drawn for drawn, _ in pretraining.pretrain(whole, **options, workers=1)] == [16, 32, 40]
@@ -78,9 +82,20 @@ def test_a_file_that_holds_no_weights_is_refused_and_kept(content, tmp_path):
     assert file.read_bytes() == content
 
 
-def test_without_vmd_the_weights_act_as_with_its_features_at_zero():
-    weights, traces = Weights.load(REFERENCE), torch.randint(-50, 50, (1, 9, 128, 10), dtype=torch.int8)
-    features, mains = torch.randint(-50, 50, (1, 9, 8), dtype=torch.int8), torch.ones(1, 2)
-    plain = weights.suited_to(PhaseFrontEnd(50_000, 50, 12, 100.0, modes=0)).network
-    padded = torch.nn.functional.pad(features, (0, 42))
-    torch.testing.assert_close(plain(traces, features, mains), weights.network(traces, padded, mains))
+@pytest.mark.parametrize(
+    ("front_end", "values", "features"),
+    [
+        (replace(FULL, modes=0), 12, 9),
+        (replace(FULL, alpha=500), 12, 9),
+        (replace(FULL, voltage=False, auxiliaries=2), 10, 51),
+    ],
+)
+def test_weights_act_as_if_inputs_that_one_side_lacks_were_zero(front_end, values, features):
+    """`values` and `features` count those that both sides have."""
+    weights, mains = Weights.new(FULL, 4), torch.ones(1, 2)
+    traces = torch.randint(-50, 50, (1, 9, *front_end.trace_shape), dtype=torch.int8)
+    rows = torch.randint(-50, 50, (1, 9, len(front_end.feature_names)), dtype=torch.int8)
+    shared = pad(traces[..., :values], (0, 12 - values)), pad(rows[..., :features], (0, 51 - features))
+    torch.testing.assert_close(
+        weights.suited_to(front_end).network(traces, rows, mains), weights.network(*shared, mains)
+    )

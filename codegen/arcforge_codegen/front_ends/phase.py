@@ -17,10 +17,11 @@ KNEE_FLOOR_A = 0.025
 STEPS_PER_OCTAVE = 12
 
 # In the order of the C's indices.
-TRACE_VALUES = (
+_CURRENT_VALUES = (
     *("current", "fundamental", "step", "distortion", "distortion_step", "mean_distortion_step"),
-    *("half_cycle_change", "cycle_change", "deviation", "roughness"),
+    *("half_cycle_change", "deviation", "innovation", "roughness"),
 )
+_VOLTAGE_VALUES = ("voltage", "voltage_cycle_change")
 # Each feature's usual value, and how many of its units make one step of the network's input.
 _FEATURES = {
     "level": (512, 12),
@@ -30,6 +31,7 @@ _FEATURES = {
     "age": (31, 0.5),
     "readings": (32, 1),
     "slip": (0, 1),
+    "noise": (-896, 12),
 }
 PLAIN_FEATURES = len(_FEATURES) + 1
 """Those and the mains frequency, which come before the modes'."""
@@ -49,7 +51,9 @@ class PhaseFrontEnd:
     alpha: int = 2000
     iterations: int = 3
     points: int = 128
-    channels: ClassVar[int] = 1
+    voltage: bool = False
+    auxiliaries: int = 0
+    """A frame holds the current, then the voltage if there is one, and then these."""
     fits_int8: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -64,8 +68,17 @@ class PhaseFrontEnd:
         return round(self.rate_hz / (2 * self.mains_hz))
 
     @property
+    def channels(self) -> int:
+        return 1 + self.voltage + self.auxiliaries
+
+    @property
+    def trace_values(self) -> tuple[str, ...]:
+        auxiliary = [f"auxiliary{n + 1}{part}" for n in range(self.auxiliaries) for part in ("", "_excess")]
+        return (*_CURRENT_VALUES, *_VOLTAGE_VALUES * self.voltage, *auxiliary)
+
+    @property
     def trace_shape(self) -> tuple[int, int]:
-        return self.points, len(TRACE_VALUES)
+        return self.points, len(self.trace_values)
 
     @property
     def vmd(self) -> Vmd | None:

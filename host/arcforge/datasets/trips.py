@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +22,20 @@ VALIDATION_STREAM, TEST_STREAM, FIRST_TRAINING_STREAM = range(3)
 _EMPHASIS = {
     "arc on a lone heater": 3,
     "parallel arc": 3,
-    "masked arc": 5,
-    "load beside a heater": 3,
-    "arc behind a load": 2,
+    "masked arc": 9,
+    "load beside a heater": 4,
+    "arc behind a load": 2.5,
 }
+_WIDE_EMPHASIS = {"household": 2.5, "wide household": 1.3, "arc beside a heavy load": 1.6}
 _TRAINING_MIX = {
-    row: share * (_EMPHASIS.get(row.name, 1.5) if row in BASIC_MIX or row.name == "household" else 1)
+    row: share * (_EMPHASIS.get(row.name, 1.5) if row in BASIC_MIX else _WIDE_EMPHASIS.get(row.name, 1))
     for row, share in WIDE_MIX.items()
+}
+# A standard that counts half-cycles needs the first and last of each burst right.
+_TRAINING_MIX |= {
+    replace(row, sputtering=1, already_arcing=0, energised=0): 0.03
+    for row in BASIC_MIX
+    if row.name == "arc on a lone heater"
 }
 _HEALTHY_MIX = {row: share for row, share in WIDE_MIX.items() if row.kind in ("healthy", "next-door")}
 # Besides those that the wide choice of sensors gives it.
@@ -132,6 +139,8 @@ class TripSource:
     front_end: HostFrontEnd
     scale: Callable[[NDArray[np.int16]], NDArray[np.int8]]
     deadlines: Deadlines
+    absent_values: int = 0
+    """Zeros at the end of each place, where the network also learns from projects with more channels."""
 
     @property
     def mains(self) -> NDArray[np.float32]:
@@ -141,6 +150,8 @@ class TripSource:
     def example(self, capture: Capture) -> TripExample:
         rows, traces = self.front_end.features_and_traces(capture.counts)
         features = self.scale(rows)
+        if self.absent_values:
+            traces = np.pad(traces, [(0, 0), (0, 0), (0, self.absent_values)])
         labels, arc_amps = self.circuits.empty.window_labels(capture, self.circuits.chain.window_frames)
         trips, weight = self.deadlines.targets(labels, arc_amps)
         arcs = np.where(labels == UNLABELLED, 0, 2 * labels - 1).astype(np.int8)

@@ -2,12 +2,13 @@
 
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from arcforge.errors import InputError
 from arcforge.store import pack, unpack
@@ -20,21 +21,40 @@ REFERENCE = Path(__file__).with_name("reference.npz")
 _FORMAT = 1
 
 
-def _modes_of(front_end: PhaseFrontEnd) -> list[int]:
-    return [front_end.modes, front_end.alpha, front_end.iterations]
+@dataclass(frozen=True)
+class Inputs:
+    """What a network takes from its front end, by name."""
+
+    points: int
+    values: list[str]
+    features: list[str]
+
+    @classmethod
+    def of(cls, front_end: PhaseFrontEnd) -> "Inputs":
+        # Under other settings, a mode of the same number is another feature.
+        settings = f" of {front_end.modes}, alpha {front_end.alpha}, {front_end.iterations} iterations"
+        names = [name + settings * (n >= PLAIN_FEATURES) for n, name in enumerate(front_end.feature_names)]
+        return cls(front_end.points, list(front_end.trace_values), names)
+
+    def network(self, filters: int) -> StagedNetwork:
+        return StagedNetwork(len(self.values), len(self.features), filters)
+
+
+def _by_name(columns: torch.Tensor, old: list[str], new: list[str]) -> torch.Tensor:
+    """The last axis in the order of `new`, with zeros under any name that `old` lacks."""
+    return functional.pad(columns, (0, 1))[..., [old.index(name) if name in old else -1 for name in new]]
 
 
 @dataclass(frozen=True)
 class Weights:
     network: StagedNetwork
-    vmd: list[int]
-    """The modes, alpha and iterations of the features that it takes."""
+    inputs: Inputs
     provenance: list[dict[str, Any]]
     """Each training that it went through, oldest first."""
 
     @classmethod
     def new(cls, front_end: PhaseFrontEnd, filters: int) -> "Weights":
-        return cls(StagedNetwork(len(front_end.feature_names), filters), _modes_of(front_end), [])
+        return cls(Inputs.of(front_end).network(filters), Inputs.of(front_end), [])
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
@@ -43,9 +63,10 @@ class Weights:
             index = json.loads(arrays.pop("index").item())
             if index["format"] != _FORMAT:
                 raise InputError(f"{path} has format {index['format']}, which needs a newer arcforge")
-            network = StagedNetwork(*index["shape"])
+            inputs = Inputs(**index["inputs"])
+            network = inputs.network(index["filters"])
             network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-            return cls(network, index["vmd"], index["provenance"])
+            return cls(network, inputs, index["provenance"])
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile):
@@ -54,27 +75,25 @@ class Weights:
     def save(self, path: Path) -> None:
         index = {
             "format": _FORMAT,
-            "shape": self.network.shape,
-            "vmd": self.vmd,
+            "filters": self.network.filters,
+            "inputs": asdict(self.inputs),
             "provenance": self.provenance,
         }
         arrays = {name: values.numpy() for name, values in self.network.state_dict().items()}
         write_file(path, pack(arrays | {"index": np.array(json.dumps(index))}))
 
     def suited_to(self, front_end: PhaseFrontEnd) -> "Weights":
-        """With other VMD settings, or none, the modes' weights start from zero."""
-        if self.vmd == _modes_of(front_end):
-            return self
-        _, filters, units = self.network.shape
-        network, state = (
-            StagedNetwork(len(front_end.feature_names), filters, units),
-            self.network.state_dict(),
+        """Inputs that the front end lacks are left out, and those that are new start from zero weight."""
+        old, new, filters = self.inputs, Inputs.of(front_end), self.network.filters
+        network, state = new.network(filters), self.network.state_dict()
+        taps = state["edges.weight"].unflatten(1, (-1, len(old.values)))
+        pooled, features, flags = state["window.weight"].split(
+            [2 * filters, len(old.features), MAINS_FLAGS], 1
         )
-        old, new = state["window.weight"], torch.zeros_like(network.window.weight)
-        shared = 2 * filters + PLAIN_FEATURES
-        new[:, :shared], new[:, -MAINS_FLAGS:] = old[:, :shared], old[:, -MAINS_FLAGS:]
-        network.load_state_dict(state | {"window.weight": new})
-        return Weights(network, _modes_of(front_end), self.provenance)
+        state["edges.weight"] = _by_name(taps, old.values, new.values).flatten(1)
+        state["window.weight"] = torch.cat([pooled, _by_name(features, old.features, new.features), flags], 1)
+        network.load_state_dict(state)
+        return Weights(network, new, self.provenance)
 
     @property
     def circuits(self) -> int:

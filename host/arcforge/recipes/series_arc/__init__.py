@@ -78,7 +78,9 @@ class SeriesArc(BaseArcRecipe):
         modes = vmd.modes if self.settings.training.use_vmd else 0
         converter = sensor.adc_bits, float(sensor.full_scale_a)
         return PhaseFrontEnd(
-            sensor.rate_hz, self.settings.mains.hz, *converter, modes, vmd.alpha, vmd.iterations
+            *(sensor.rate_hz, self.settings.mains.hz, *converter, modes, vmd.alpha, vmd.iterations),
+            voltage=self.settings.voltage.enabled,
+            auxiliaries=self.settings.auxiliaries,
         )
 
     @property

@@ -13,21 +13,24 @@ from arcforge.training.fitting import seed_torch
 from arcforge.training.trips import Course
 from arcforge.training.weights import REFERENCE, Weights
 
-# Volts, hertz and samples a second: circuits in a hundred.
+# Volts, hertz, samples a second, and whether the voltage is measured: circuits in a hundred.
 _PROJECTS = {
-    (230, 50, 50_000): 60,
-    (120, 60, 50_000): 26,
-    (230, 60, 50_000): 8,
-    (120, 50, 50_000): 2,
-    (230, 50, 12_500): 2,
-    (230, 50, 5000): 2,
+    (230, 50, 50_000, True): 17,
+    (120, 60, 50_000, True): 7,
+    (230, 50, 50_000, False): 48,
+    (120, 60, 50_000, False): 18,
+    (230, 60, 50_000, False): 5,
+    (120, 50, 50_000, False): 1,
+    (230, 50, 12_500, False): 2,
+    (230, 50, 5000, False): 2,
 }
 _CODE = ("arcforge.simulation", "arcforge.datasets", "arcforge.training", "arcforge_codegen.front_ends")
 
 
-def _recipe(volts: int, hz: int, rate_hz: int, seed: int) -> SeriesArc:
+def _recipe(volts: int, hz: int, rate_hz: int, voltage: bool, seed: int) -> SeriesArc:
     values = {"seed": seed, "mains": {"volts": volts, "hz": hz}, "sensor": {"rate_hz": rate_hz}}
-    settings = SeriesArc.read_settings(values | {"training": {"features": "phase"}}, Path(), "--seed")
+    values |= {"training": {"features": "phase"}, "voltage": {"enabled": voltage}}
+    settings = SeriesArc.read_settings(values, Path(), "--seed")
     return SeriesArc(Path(), settings)  # type: ignore[arg-type]
 
 
@@ -63,8 +66,11 @@ def pretrain(
         weights, earlier = weights.suited_to(front_end), [dict(each, kept=[]) for each in weights.provenance]
         record = asked | {"command": "arcforge pretrain", "code": [], "rounds": 0, "kept": []}
     # Each training in a file's history has circuits of its own, whatever its seed.
-    sources = zip((trip_source(recipe, len(earlier)) for recipe in recipes), _PROJECTS.values(), strict=True)
-    course = Course([each for each, share in sources for _ in range(share)], circuits, replays, rate, seed)
+    sources = []
+    for recipe, share in zip(recipes, _PROJECTS.values(), strict=True):
+        absent = len(front_end.trace_values) - len(recipe.front_end.trace_values)
+        sources += [replace(trip_source(recipe, len(earlier)), absent_values=absent)] * share
+    course = Course(sources, circuits, replays, rate, seed)
     code = f"{version('arcforge')} {source_digest(*_CODE)[:12]}"
     for pool in course.follow(weights.network, workers, record["rounds"], record["kept"]):
         drawn, rounds = course.numbers(record["rounds"]), record["rounds"] + 1

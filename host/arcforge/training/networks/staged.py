@@ -13,7 +13,6 @@ from torch.nn import functional
 from arcforge.export import export_tflite
 from arcforge.training.networks.leaky_sums import with_leaky_sums
 from arcforge_codegen.description import Stage
-from arcforge_codegen.front_ends.phase import TRACE_VALUES
 from arcforge_codegen.network import read_network
 
 INPUT_SCALE = 1 / 32
@@ -63,10 +62,10 @@ def _pooled(values: torch.Tensor) -> torch.Tensor:
 class StagedNetwork(nn.Module):
     """Gives two logits at every window: this half-cycle arcs, and it is time to trip."""
 
-    def __init__(self, features: int, filters: int = 32, units: int = 64) -> None:
+    def __init__(self, values: int, features: int, filters: int = 32) -> None:
         super().__init__()
-        self.shape, late = (features, filters, units), 3 * units // 4
-        self.edges = _Convolution(len(TRACE_VALUES), filters, 8, 4)
+        self.filters, units, late = filters, 2 * filters, 3 * filters // 2
+        self.edges = _Convolution(values, filters, 8, 4)
         self.shapes = _Convolution(filters, filters, 2)
         self.places = _Convolution(2 * filters, filters, 2, 2)
         self.window = _Convolution(2 * filters + features + MAINS_FLAGS, units)

@@ -21,6 +21,13 @@ static inline int32_t fixed_clamp(int32_t value, int32_t low, int32_t high)
     return value < low ? low : (value > high ? high : value);
 }
 
+/* To a signed number of `bits` bits. GCC finds the one instruction for this only once in a function. */
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
+#define FIXED_SATURATE(value, bits) ((int32_t)__builtin_arm_ssat((value), (bits)))
+#else
+#define FIXED_SATURATE(value, bits) fixed_clamp((value), -(1 << ((bits) - 1)), (1 << ((bits) - 1)) - 1)
+#endif
+
 /* `value` must not be INT32_MIN. */
 static inline int32_t fixed_abs(int32_t value)
 {

@@ -25,7 +25,7 @@ bool arcforge_front_end_ready(const arcforge_front_end_t *self)
     return self->filled_frames == WINDOW_FRAMES;
 }
 
-static cycle_t measure_cycle(const int16_t *points)
+static cycle_t measure_cycle(const int16_t *points, int32_t knee_floor_q4)
 {
     int32_t sum = 0;
     uint64_t squares = 0;
@@ -42,13 +42,31 @@ static cycle_t measure_cycle(const int16_t *points)
     cycle_t cycle;
     cycle.mean = sum / CYCLE;
     cycle.rms = (int32_t)arcforge_sqrt((squares - fixed_square(sum) / CYCLE) / CYCLE);
-    cycle.knee_q4 = KNEE_FLOOR_Q4 + cycle.rms / 32;
+    cycle.knee_q4 = knee_floor_q4 + cycle.rms / 32;
     cycle.per_knee = (1U << 20) / (uint32_t)cycle.knee_q4;
     cycle.fundamental.in_phase = in_phase / (64 * POINTS);
     cycle.fundamental.quadrature = quadrature / (64 * POINTS);
     cycle.fundamental.amplitude =
         (int32_t)arcforge_sqrt(fixed_square(cycle.fundamental.in_phase) + fixed_square(cycle.fundamental.quadrature));
     return cycle;
+}
+
+static int32_t measure_noise_q4(const int16_t *innovation)
+{
+    int32_t sum = 0;
+    FIXED_UNROLL(4)
+    for (int32_t place = 0; place < POINTS; place++) {
+        sum += fixed_abs(innovation[place]);
+    }
+    return 16 * sum / POINTS + (KNEE_FLOOR_Q4 < 32 ? 16 : KNEE_FLOOR_Q4 / 2);
+}
+
+/* The half-cycle before the start is taken to be like the first, times `sign`. */
+static void guess_earlier_half(int16_t *cycle, int32_t sign)
+{
+    for (int32_t place = 0; place < POINTS; place++) {
+        cycle[place + POINTS] = (int16_t)(sign * cycle[place]);
+    }
 }
 
 static void describe_level(arcforge_front_end_t *self, const cycle_t *cycle, int16_t *features)
@@ -102,18 +120,32 @@ void arcforge_front_end_extract(arcforge_front_end_t *self, arcforge_front_end_s
                                 int16_t *features)
 {
     if (self->age == 0) {
-        /* The half-cycle before the start is taken to mirror the first. */
-        for (int32_t place = 0; place < POINTS; place++) {
-            self->cycle[place + POINTS] = (int16_t)-self->cycle[place];
+        guess_earlier_half(self->cycle, -1);
+#if ARCFORGE_OTHER_CHANNELS
+        for (int32_t number = 0; number < ARCFORGE_OTHER_CHANNELS; number++) {
+            guess_earlier_half(self->others[number].cycle, number < ARCFORGE_HAS_VOLTAGE ? -1 : 1);
         }
+#endif
+#if ARCFORGE_HAS_VOLTAGE
+        memset(self->voltage_change, 0, sizeof self->voltage_change);
+#endif
     }
-    const cycle_t cycle = measure_cycle(self->cycle);
+    scales_t scales;
+    scales.current = measure_cycle(self->cycle, KNEE_FLOOR_Q4);
+#if ARCFORGE_HAS_VOLTAGE
+    scales.mains = measure_cycle(self->others[0].cycle, 16);
+#else
+    scales.mains = scales.current;
+#endif
+    scales.noise_q4 = measure_noise_q4(self->innovation);
     features[ARCFORGE_FEATURE_AGE] = (int16_t)self->age;
-    describe_level(self, &cycle, features);
-    follow_mains(self, &cycle, features);
-    arcforge_write_trace(self, &cycle, scratch->trace);
+    features[ARCFORGE_FEATURE_NOISE] =
+        (int16_t)(arcforge_log2_q8((uint32_t)scales.noise_q4) - 4 * 256 - AMPERE_LOG2_Q8);
+    describe_level(self, &scales.current, features);
+    follow_mains(self, &scales.mains, features);
+    arcforge_write_trace(self, &scales, scratch->trace);
 #if ARCFORGE_HAS_VMD
-    describe_modes(self, &cycle, &scratch->vmd, features + ARCFORGE_FEATURE_MODES);
+    describe_modes(self, &scales.current, &scratch->vmd, features + ARCFORGE_FEATURE_MODES);
 #endif
     self->filled_frames = 0;
     self->age += self->age < FULL_AGE ? 1 : 0;

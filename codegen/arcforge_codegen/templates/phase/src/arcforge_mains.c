@@ -1,4 +1,4 @@
-/* Follows the mains frequency by the current alone.
+/* Follows the mains frequency by the voltage, or by the current where that is all.
  *
  * Each window gives a reading: the points' own frequency, and what the fundamental gained on them. A load that
  * switches spoils two or three readings, so only the middle half of the latest ones counts. Readings are
