@@ -21,6 +21,10 @@ class Channel:
     kind: Literal["current", "voltage", "auxiliary"] = "auxiliary"
     """Nothing is assumed of what an auxiliary channel measures."""
     bipolar: bool = True
+    healthy_low: float = 0.0
+    healthy_high: float = 0.0
+    healthy_noise: float = 0.0
+    """Of an arc detector's auxiliary channel, the levels and RMS noise of its healthy recordings."""
 
     @classmethod
     def current(cls, full_scale_a: float) -> "Channel":

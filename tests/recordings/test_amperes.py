@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from arcforge import InputError
 from arcforge.bench.waveform_files import write_wav
 from arcforge.recordings import load, load_amperes, read_manifests, stream_amperes
-from arcforge.recordings.arc_input import read_current
+from arcforge.recordings.arc_input import read_sensors
+from arcforge_codegen.description import Channel
 
 RATE = 10_000
 T = np.arange(4000) / RATE
@@ -183,6 +184,8 @@ def test_a_manifests_row_is_held_to_the_same(tmp_path):
     csv(tmp_path, "t;CH1 (V)", AMPERES / 10)
     (tmp_path / "m.csv").write_text("file,label,group,scale,start\nx.csv,arc,g,10,0.1\nx.csv,arc,g,,\n")
     scaled, bare = read_manifests(tmp_path / "m.csv")
-    np.testing.assert_allclose(read_current(scaled, RATE, 50), AMPERES[1000:], atol=1e-6)
+    np.testing.assert_allclose(
+        read_sensors(scaled, [Channel.current(100)], RATE, 50)[:, 0], AMPERES[1000:], atol=1e-6
+    )
     with pytest.raises(InputError, match=r"line 3: .*in volts"):
-        read_current(bare, RATE, 50)
+        read_sensors(bare, [Channel.current(100)], RATE, 50)

@@ -11,7 +11,7 @@ from arcforge.cli.common import (
     Channel,
     Directory,
     Rate,
-    Scale,
+    Scales,
     Scheduler,
     Target,
     Workers,
@@ -108,7 +108,7 @@ def detect(
     ],
     target: Target = "host",
     channel: Channel = None,
-    scale: Scale = None,
+    scale: Scales = None,
     rate: Rate = None,
     explain: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a picture and a table of each file's scores.")
@@ -117,8 +117,10 @@ def detect(
 ) -> None:
     """Run the detector over recordings, each from a fresh state. A trip is a result, not a failure."""
     from arcforge import pipeline
+    from arcforge.recordings.manifest import parse_scale
 
-    detections = pipeline.detect(open_project(directory), files, target, channel, scale, rate, explain)
+    scales = parse_scale("--scale", scale)
+    detections = pipeline.detect(open_project(directory), files, target, channel, scales, rate, explain)
     if as_json:
         print_json([detection.as_json() for detection in detections])
     else:

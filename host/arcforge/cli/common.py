@@ -12,8 +12,14 @@ out = Printer("stdout")
 
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The project folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
-Channel = Annotated[str | None, typer.Option(help="The channel to read, where a file has several.")]
+Channel = Annotated[
+    str | None, typer.Option(help="The channel to read, where a file has several. Join more with +.")
+]
 Scale = Annotated[float | None, typer.Option(help="Samples times this are amperes, if the file is not in A.")]
+Scales = Annotated[
+    str | None,
+    typer.Option(help="Samples times this are amperes, if the file is not in A. Or one a channel: 10+200."),
+]
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="The sample rate, if the file has none.")]
 Target = Annotated[str, typer.Option(help="host, qemu, a serial port or a pyserial URL.")]
 Scheduler = Annotated[

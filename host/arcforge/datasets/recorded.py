@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet, Intervals, intervals
 from arcforge.errors import InputError
 from arcforge.progress import track
-from arcforge.recordings import Entry, check_duplicates
-from arcforge.recordings.arc_input import LABELS, check_labels, read_current
+from arcforge.recordings import Entry, Recording, check_duplicates
+from arcforge.recordings.arc_input import LABELS, check_labels, read_sensors
 from arcforge.recordings.headings import fold
 from arcforge.recordings.mains import check_mains
 from arcforge.recordings.records import cut_record, load_channels, record_start
@@ -37,10 +37,15 @@ def _arc_intervals(rows: Sequence[Entry], amperes: NDArray[np.floating], data: C
     return labels
 
 
+def _current(entry: Entry, like: CaptureSet) -> Recording:
+    recording = entry.load_sensors(like.channels, like.mains_hz)
+    return replace(recording, samples=np.ascontiguousarray(recording.samples[:, 0]))
+
+
 def read_currents(entries: Sequence[Entry], like: CaptureSet, window_frames: int) -> CaptureSet:
     """For an arc detector. Rows on one file share a capture, so a short range keeps the cycles before it."""
     check_labels(entries)
-    check_duplicates(entries, [entry.load() for entry in track(entries, "Reading recordings", len(entries))])
+    check_duplicates(entries, [_current(e, like) for e in track(entries, "Reading recordings", len(entries))])
     by_capture, groups = defaultdict(list), _group_numbers(entries)
     for entry in entries:
         by_capture[entry.file.resolve(), entry.channel, entry.scale, entry.rate_hz, entry.group].append(entry)
@@ -48,8 +53,10 @@ def read_currents(entries: Sequence[Entry], like: CaptureSet, window_frames: int
     captures: list[Capture] = []
     for rows in track(by_capture.values(), "Resampling recordings", len(by_capture)):
         first = rows[0]
-        amperes = read_current(replace(first, start_s=None, end_s=None), like.rate_hz, like.mains_hz)
-        counts, labels = like.adc.counts(amperes)[:, None], _arc_intervals(rows, amperes, like)
+        values = read_sensors(
+            replace(first, start_s=None, end_s=None), like.channels, like.rate_hz, like.mains_hz
+        )
+        counts, labels = like.adc.counts(values), _arc_intervals(rows, values[:, 0], like)
         name = first.name if len(rows) == 1 else first.file.name
         captures.append(Capture(len(captures), counts, labels, groups[first.group], name))
         if (like.window_labels(captures[-1], window_frames)[0] == UNLABELLED).all():

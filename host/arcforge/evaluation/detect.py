@@ -48,7 +48,7 @@ def trip_time_s(tripped: NDArray[np.bool_], detector: Detector) -> float | None:
 def detect_arcs(
     name: str, blocks: Iterable[NDArray[np.floating]], detector: Detector, mains_hz: int, target: Target
 ) -> ArcDetection:
-    """`blocks` are amperes at the detector's rate. Memory grows only with the scores."""
+    """`blocks` are its channels in their units, at its rate. Memory grows only with the scores."""
     kept = [
         (v.scores.copy(), v.labels > 0, v.tripped.copy())
         for v in target.stream(map(detector.adc.counts, blocks))

@@ -135,6 +135,8 @@ class Verification(BaseModel):
     origin: str
     target: str
     conditions: Conditions | None = None
+    unexercised: list[str] = []
+    """Auxiliary channels, which hold only a healthy background in simulated rows and soaks."""
     rows: list[RowResult]
     soak: Soak | None
     wide_soak: Soak | None = None
@@ -186,6 +188,8 @@ class Verification(BaseModel):
             for rows in (self.standard_rows, self.recorded_rows)
         )
         text = f"{standard} required rows of {self.standard} pass (trials a row: {self.trials})"
+        if self.unexercised:
+            text += f"; simulated rows and soaks do not exercise {' or '.join(self.unexercised)}"
         return f"{text}; {own} of your recordings pass" if self.recorded_rows else text
 
     def summary(self) -> str:

@@ -17,7 +17,7 @@ from arcforge.evaluation.targets import Target
 from arcforge.evaluation.verification import SOAK_SEGMENT_S, Failure, RowResult, Soak, households_in
 from arcforge.parallel import parallel_map
 from arcforge.recordings import Entry
-from arcforge.recordings.arc_input import check_labels, read_current
+from arcforge.recordings.arc_input import check_labels, read_sensors
 from arcforge.simulation.circuit import Circuit
 from arcforge.simulation.measurement import Capture, MeasurementChain, Purpose
 from arcforge.simulation.scenarios import household_circuit, wide_household_circuit
@@ -64,7 +64,8 @@ class Bench:
         """Keeps the envelope of the second or so that matters."""
         rate_hz = self.chain.rate_hz
         start_s = max(0.0, (arc_s - 0.05) if arc_s is not None else (trip_s or 0.0) - 0.6)
-        part = counts[int(start_s * rate_hz) :][: int((1.2 if arc_s is not None else 0.65) * rate_hz)]
+        current = counts.reshape(len(counts), -1)[:, 0]
+        part = current[int(start_s * rate_hz) :][: int((1.2 if arc_s is not None else 0.65) * rate_hz)]
         edges = np.arange(0, len(part), max(1, len(part) // _PLOT_POINTS))
         envelope = np.column_stack([np.minimum.reduceat(part, edges), np.maximum.reduceat(part, edges)])
         amperes = np.round(envelope.ravel() * self.chain.adc.units_per_count[0], 2).tolist()
@@ -130,12 +131,12 @@ class Bench:
         self, entry: Entry, table: BreakTimes | None
     ) -> tuple[NDArray[np.int16], float, float | None]:
         """Its counts, its current and, if it is an arc, that current's limit."""
-        amperes = read_current(entry, self.chain.rate_hz, self.chain.mains_hz)
+        values = read_sensors(entry, self.chain.adc.channels, self.chain.rate_hz, self.chain.mains_hz)
         # Limits go by the current without the arc, which the strongest cycle comes closest to.
-        cycles = np.array_split(amperes, max(1, len(amperes) // (2 * self.chain.window_frames)))
+        cycles = np.array_split(values[:, 0], max(1, len(values) // (2 * self.chain.window_frames)))
         amps = float(max(cycle.std() for cycle in cycles))
         limit_s = table.limit_s(max(amps, 1e-3)) if entry.label == "arc" and table else None
-        return self.chain.adc.counts(amperes), amps, limit_s
+        return self.chain.adc.counts(values), amps, limit_s
 
     def fails(self, entry: Entry, limit_s: float | None, trip_s: float | None) -> bool:
         if entry.label != "arc":

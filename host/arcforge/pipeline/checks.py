@@ -23,6 +23,7 @@ from arcforge_hil import connect
 
 if TYPE_CHECKING:
     from arcforge.recordings.listing import Listed
+    from arcforge.recordings.recording import Scale
 
 QEMU = "qemu"
 
@@ -85,7 +86,7 @@ def detect(
     files: Sequence[str | os.PathLike[str]],
     target: str = HOST,
     channel: str | None = None,
-    scale: float | None = None,
+    scale: "Scale" = None,
     rate: float | None = None,
     explain: str | os.PathLike[str] | None = None,
 ) -> list[Detection]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from arcforge.evaluation.tradeoff import Tradeoff
     from arcforge.evaluation.verification import Verification
     from arcforge.recordings import Entry
+    from arcforge.recordings.recording import Scale
     from arcforge.training.examples import TrainingExamples
     from arcforge.training.trained import TrainedModel
     from arcforge_codegen.description import Detector
@@ -95,7 +96,7 @@ class Recipe(ABC):
         detector: "Detector",
         target: "Target",
         channel: str | None,
-        scale: float | None,
+        scale: "Scale",
         rate: float | None,
     ) -> Detection: ...
 

@@ -11,7 +11,7 @@ from arcforge.errors import InputError
 from arcforge.recordings.formats import open_source
 from arcforge.recordings.headings import TO_BASE_UNIT, WAV_FULL_SCALE
 from arcforge.recordings.mains import NOMINAL_HZ, check_mains
-from arcforge.recordings.recording import PathLike, Reader, Recording, resampled
+from arcforge.recordings.recording import PathLike, Reader, Recording, Scale, resampled
 from arcforge.recordings.source import Channel, Source, warn
 
 _SLOWEST_FOR_ARCS_HZ = 2000
@@ -26,7 +26,7 @@ _GIVE_SCALE = "with --scale or a manifest's scale column (1 if the values are am
 def load_amperes(
     path: PathLike,
     channel: str | None = None,
-    scale: float | None = None,
+    scale: Scale = None,
     rate: float | None = None,
     mains_hz: float | None = None,
 ) -> Recording:
@@ -36,8 +36,8 @@ def load_amperes(
     """
     reader = _reader(path, channel, scale, rate)
     current = reader.recording()
-    _check_rate(current.path, current.rate_hz, _SLOWEST_FOR_ARCS_HZ)
-    (samples,) = _checked([current.samples], reader, scale, mains_hz)
+    check_rate(current.path, current.rate_hz)
+    (samples,) = checked_current([current.samples], reader, scale, mains_hz)
     return replace(current, samples=samples[:, 0])
 
 
@@ -45,21 +45,23 @@ def stream_amperes(
     path: PathLike,
     rate_hz: float,
     channel: str | None = None,
-    scale: float | None = None,
+    scale: Scale = None,
     rate: float | None = None,
     mains_hz: float | None = None,
     slowest_hz: float = _SLOWEST_FOR_ARCS_HZ,
 ) -> Iterator[np.ndarray]:
     """`load_amperes` at `rate_hz`, in bounded memory. A refusal may follow blocks, so read to the end."""
     reader = _reader(path, channel, scale, rate)
-    _check_rate(reader.source.path, from_hz := reader.rate_hz(), slowest_hz)
-    blocks = _checked(reader.blocks(), reader, scale, mains_hz)
+    check_rate(reader.source.path, from_hz := reader.rate_hz(), slowest_hz)
+    blocks = checked_current(reader.blocks(), reader, scale, mains_hz)
     return (block[:, 0] for block in resampled(reader.source.path, blocks, from_hz, rate_hz))
 
 
-def ampere_scale(source: Source, channel: Channel, scale: float | None) -> float:
+def ampere_scale(source: Source, channel: Channel, scale: Scale) -> float:
     """The scale with which `load` gives this channel in amperes."""
     heading, own = channel.heading, channel.ratio or channel.full_scale
+    if isinstance(scale, tuple):
+        raise InputError(f"{source.path}: {len(scale)} scales are given for the one channel {channel.name}")
     if scale is not None:
         if own and abs(abs(scale) / own - 1) > 0.01:
             warn(source.path, f"read at the given scale of {scale:g}, in place of the file's own {own:g}")
@@ -83,7 +85,7 @@ def ampere_scale(source: Source, channel: Channel, scale: float | None) -> float
     return own or 1.0
 
 
-def _reader(path: PathLike, channel: str | None, scale: float | None, rate: float | None) -> Reader:
+def _reader(path: PathLike, channel: str | None, scale: Scale, rate: float | None) -> Reader:
     source = open_source(Path(path))
     chosen, *others = source.select(channel)
     if others:
@@ -91,17 +93,17 @@ def _reader(path: PathLike, channel: str | None, scale: float | None, rate: floa
     return Reader(source, [chosen], ampere_scale(source, chosen, scale), rate)
 
 
-def _check_rate(path: Path, rate_hz: float, slowest_hz: float) -> None:
+def check_rate(path: Path, rate_hz: float, slowest_hz: float = _SLOWEST_FOR_ARCS_HZ) -> None:
     if rate_hz < slowest_hz:
         raise InputError(
             f"{path}: a sample rate of {rate_hz:g} Hz is too slow to show an arc; record at 5 kHz or more"
         )
 
 
-def _checked(
-    blocks: Iterable[np.ndarray], reader: Reader, scale: float | None, mains_hz: float | None
+def checked_current(
+    blocks: Iterable[np.ndarray], reader: Reader, scale: Scale, mains_hz: float | None
 ) -> Iterator[np.ndarray]:
-    """Pass the blocks on, and then judge the strongest seconds, since a capture may begin or end idle."""
+    """Pass the blocks on, and then judge the current's strongest seconds, as a capture may begin idle."""
     path, rate_hz, channel = reader.source.path, reader.rate_hz(), reader.channels[0]
     strongest: list[tuple[float, np.ndarray]] = []
     bias = None
@@ -113,7 +115,7 @@ def _checked(
             first = seconds[0]
             biased = len(first) > 0.03 * rate_hz and abs(first.mean()) > max(_SENSOR_BIAS_A, first.std())
             bias = float(first.mean()) * biased
-        yield block - bias if bias else block
+        yield block - bias * (np.arange(block.shape[1]) == 0) if bias else block
     seconds = [second for _, second in strongest]
     if scale is None and not channel.full_scale:
         _refuse_counts(path, channel, seconds)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from arcforge.errors import InputError
 from arcforge.recordings.formats import SUFFIXES, companion
 from arcforge.recordings.manifest import is_manifest, read_manifests
-from arcforge.recordings.recording import PathLike
+from arcforge.recordings.recording import PathLike, Scale
 
 EXPLAINED = ".explained"
 """Ends the stem of what `detect --explain` writes, which is no capture."""
@@ -17,7 +17,7 @@ EXPLAINED = ".explained"
 class Listed(NamedTuple):
     file: str
     channel: str | None
-    scale: float | None
+    scale: Scale
     rate: float | None
 
 
@@ -35,7 +35,7 @@ def _in_folder(folder: Path) -> list[Path]:
 
 
 def listed(
-    paths: Iterable[PathLike], channel: str | None, scale: float | None, rate: float | None
+    paths: Iterable[PathLike], channel: str | None, scale: Scale, rate: float | None
 ) -> Iterator[Listed]:
     """A manifest gives each of its files once and whole. The arguments apply where its cells are empty."""
     for given in paths:

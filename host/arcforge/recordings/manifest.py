@@ -20,7 +20,9 @@ from arcforge.recordings.amperes import load_amperes
 from arcforge.recordings.cells import MAY_BE_THOUSANDS, decode, garbling_note, is_number, to_number
 from arcforge.recordings.formats import reading
 from arcforge.recordings.headings import SECONDS, fold, printable, unit_of
-from arcforge.recordings.recording import ChannelChoice, PathLike, Recording, load
+from arcforge.recordings.recording import ChannelChoice, PathLike, Recording, Scale, load
+from arcforge.recordings.sensors import load_sensors
+from arcforge_codegen.description import Channel
 
 MAX_MANIFEST_BYTES = 32 << 20
 REQUIRED = ("file", "label", "group")
@@ -73,7 +75,7 @@ class Entry:
     name: str  # for reports
     where: str  # the manifest and line, for errors
     channel: str | None = None
-    scale: float | None = None
+    scale: Scale = None
     rate_hz: float | None = None
     start_s: float | None = None
     end_s: float | None = None
@@ -90,6 +92,10 @@ class Entry:
     def load_amperes(self, mains_hz: float | None = None) -> Recording:
         """The row's current. Its whole file is checked, as `load_amperes` does it."""
         return self._range(load_amperes, self.channel, self.scale, self.rate_hz, mains_hz)
+
+    def load_sensors(self, wanted: Sequence[Channel], mains_hz: float | None = None) -> Recording:
+        """The row's `(frames, channels)` for an arc detector. Its whole file is checked."""
+        return self._range(load_sensors, wanted, self.channel, self.scale, self.rate_hz, mains_hz)
 
     def _range(self, read: Callable[..., Recording], *options: object) -> Recording:
         try:
@@ -271,11 +277,13 @@ def _entry(manifest: Path, where: str, row: dict[str, str], units: dict[str, str
     for name in REQUIRED:
         if not row[name]:
             raise InputError(f"{where}: the {name}{' name' * (name == 'file')} is empty")
-    scale, rate, start, end = (
-        _number(where, name, row[name], units[name]) if row.get(name) else None for name in OPTIONAL[1:]
+    scale = parse_scale(where, row.get("scale"))
+    rate, start, end = (
+        _number(where, name, row[name], units[name]) if row.get(name) else None
+        for name in ("rate", "start", "end")
     )
-    if scale == 0 or (rate is not None and rate <= 0):
-        raise InputError(f"{where}: the {'scale must not be' if scale == 0 else 'rate must be above'} zero")
+    if rate is not None and rate <= 0:
+        raise InputError(f"{where}: the rate must be above zero")
     if (start or 0) < 0 or (end is not None and end <= (start or 0)):
         raise InputError(f"{where}: start must be 0 or more and before end, in seconds from the first sample")
     name = printable(row["file"]).replace("\\", "/")
@@ -284,6 +292,16 @@ def _entry(manifest: Path, where: str, row: dict[str, str], units: dict[str, str
     file = _find(manifest, where, row["file"])
     label, group = printable(row["label"]), printable(row["group"])
     return Entry(file, label, group, name, where, row.get("channel") or None, scale, rate, start, end)
+
+
+def parse_scale(where: str, text: str | None) -> Scale:
+    """A number, or one for each channel as in `10+200`."""
+    if not text:
+        return None
+    scales = tuple(_number(where, "scale", part, "") for part in re.split(r"(?<=[^eE+])\+", text.strip()))
+    if 0 in scales:
+        raise InputError(f"{where}: the scale must not be zero")
+    return scales if len(scales) > 1 else scales[0]
 
 
 def _number(where: str, name: str, cell: str, column_unit: str) -> float:

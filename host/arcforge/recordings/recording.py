@@ -26,6 +26,8 @@ Result = TypeVar("Result")
 
 PathLike = str | os.PathLike[str]
 ChannelChoice = str | Sequence[str] | None
+Scale = float | tuple[float, ...] | None
+"""One factor, or one for each channel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +55,9 @@ class Recording:
 
 
 def load(
-    path: PathLike, channel: ChannelChoice = None, scale: float | None = 1.0, rate: float | None = None
+    path: PathLike, channel: ChannelChoice = None, scale: Scale = 1.0, rate: float | None = None
 ) -> Recording:
-    """Read one channel of a capture, or a list of them, times `scale`.
+    """Read one channel of a capture, or a list of them, times `scale` or each times its own.
 
     `channel` may be left out where the file has only one. `rate` is for a file that states none.
     Values in mA, kA or mV become A or V before `scale` applies. With a `scale` of None, a WAV file
@@ -70,7 +72,7 @@ def stream(
     path: PathLike,
     rate_hz: float,
     channel: ChannelChoice = None,
-    scale: float | None = 1.0,
+    scale: Scale = 1.0,
     rate: float | None = None,
 ) -> Iterator[np.ndarray]:
     """Blocks that join to exactly `load(...).resampled(rate_hz).samples`, in bounded memory."""
@@ -93,7 +95,7 @@ class Reader:
         self,
         source: Source,
         channels: list[Channel],
-        scale: float | None,
+        scale: Scale,
         rate: float | None,
         as_stored: bool = False,
     ):
@@ -103,7 +105,11 @@ class Reader:
         self._given_hz = rate
         self._rate_hz: float | None = None
         self._clock: Clock | None = None
-        self._gains = [1.0 if as_stored else self._gain(channel, scale) for channel in channels]
+        scales = scale if isinstance(scale, tuple) else [scale] * len(channels)
+        if len(scales) != len(channels):
+            names = "+".join(channel.name for channel in channels)
+            raise InputError(f"{source.path}: {len(scales)} scales are given for the channels {names}")
+        self._gains = [1.0 if as_stored else self._gain(*each) for each in zip(channels, scales, strict=True)]
         if rate is not None:
             _require_positive(source.path, "rate", rate)
         elif self.timing.rate_hz is None and (self.timing.column is None or self.timing.unit == COUNT):

@@ -11,7 +11,7 @@ from arcforge.errors import InputError
 from arcforge.recordings.formats import open_source
 from arcforge.recordings.headings import fold
 from arcforge.recordings.manifest import Entry, read_manifests
-from arcforge.recordings.recording import Recording
+from arcforge.recordings.recording import Recording, Scale
 
 SHORTEST_SHARE = 0.5
 """Of a record. A capture with less cannot show whether a disturbance clears."""
@@ -20,7 +20,7 @@ _BEFORE_ONSET = 0.25
 _ONSET_SHARE = 0.25  # of the largest cycle's energy of change
 
 
-def choose_channels(path: Path, wanted: Sequence[str], given: str | None) -> list[str]:
+def choose_channels(path: Path, wanted: Sequence[str], given: str | None, scale: Scale = None) -> list[str]:
     """The file's names for the `wanted` channels.
 
     They are found by name, in any order or case. `given` names stand in for them, in order.
@@ -31,7 +31,10 @@ def choose_channels(path: Path, wanted: Sequence[str], given: str | None) -> lis
     names = [channel.name for channel in source.select(wanted if given is None else given)]
     by_fold = {fold(name): name for name in names}
     if all(fold(name) in by_fold for name in wanted):
-        return [by_fold[fold(name)] for name in wanted]
+        ordered = [by_fold[fold(name)] for name in wanted]
+        if isinstance(scale, tuple) and ordered != names:
+            raise InputError(f"{path}: with a scale for each channel, name them as {'+'.join(ordered)}")
+        return ordered
     if len(set(names)) != len(wanted):
         raise InputError(
             f"{path}: the project reads {'+'.join(wanted)}, so name as many channels, joined by + "
@@ -48,8 +51,9 @@ def require_scale(path: Path, names: Sequence[str], manifests: Iterable[Path]) -
         return  # a trained project may have been moved away from its recordings
     in_amperes = all(each.heading.unit.endswith("A") for each in open_source(path).select(names))
     if not (1.0 in scales or in_amperes):
+        example = "+".join(f"{each:g}" for each in min(tuple(np.atleast_1d(scale)) for scale in scales))
         raise InputError(
-            f"{path}: the project learnt from recordings with a scale, such as {min(scales):g}; "
+            f"{path}: the project learnt from recordings with a scale, such as {example}; "
             "give this file's with --scale (1 if it needs none)"
         )
 
@@ -57,7 +61,7 @@ def require_scale(path: Path, names: Sequence[str], manifests: Iterable[Path]) -
 def load_channels(entry: Entry, wanted: Sequence[str]) -> Recording:
     """A manifest's row as `(frames, channels)`."""
     try:
-        names = choose_channels(entry.file, wanted, entry.channel)
+        names = choose_channels(entry.file, wanted, entry.channel, entry.scale)
     except InputError as error:
         raise InputError(f"{entry.where}: {error}") from error
     return replace(entry, channel=None).load(names)

@@ -89,7 +89,7 @@ class Source:
         names = [str(wanted)] if isinstance(wanted, str | int) else [str(name) for name in wanted]
         if not names:
             raise self._choice_error("the list of channels is empty")
-        if len(names) == 1 and not self._matches(names[0]):
+        if len(names) == 1 and not self.matches(names[0]):
             names = [name for name in names[0].split("+") if name.strip()] or names
         chosen = [self._one(name) for name in names]
         if len({channel.timing for channel in chosen}) > 1:
@@ -97,12 +97,12 @@ class Source:
         return chosen
 
     def _one(self, name: str) -> Channel:
-        matches = self._matches(name)
+        matches = self.matches(name)
         if len(matches) != 1:
             raise self._choice_error(f"it has {'more than one' if matches else 'no'} channel {name!r}")
         return matches[0]
 
-    def _matches(self, name: str) -> list[Channel]:
+    def matches(self, name: str) -> list[Channel]:
         """The channels that answer to `name` in the strictest sense that any does."""
         senses: list[Callable[[Heading], bool]] = [
             lambda heading: fold(name) == fold(heading.text),

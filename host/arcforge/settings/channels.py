@@ -13,8 +13,8 @@ class _ExtraChannel(Table):
     @field_validator("name", "unit", check_fields=False)
     @classmethod
     def _fits_a_heading(cls, text: str) -> str:
-        if len(text) > _LONGEST_NAME or not text.isprintable():
-            raise ValueError(f"should be one line of at most {_LONGEST_NAME} characters")
+        if len(text) > _LONGEST_NAME or not text.isprintable() or "+" in text:
+            raise ValueError(f"should be one line of at most {_LONGEST_NAME} characters, with no +")
         return text.strip()
 
 

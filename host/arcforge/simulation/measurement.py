@@ -13,7 +13,7 @@ from arcforge.simulation.dice import Dice, Series
 from arcforge.simulation.gap import BRIDGED, OPEN
 from arcforge.simulation.sensor import Sensor, mounted, mounted_divider, random_divider, random_sensor, sense
 from arcforge.simulation.solver import Solution, solve
-from arcforge_codegen.description import Adc
+from arcforge_codegen.description import Adc, Channel
 
 _SOLVER_HZ = 100_000
 _LEAST_LABELLED_A = 0.5
@@ -89,13 +89,13 @@ class MeasurementChain:
             sensor = mounted(dice, self.sensor)
         values = sense(solution.amperes, solver_hz, self.rate_hz, sensor, dice.rng)
         if len(self.adc.channels) > 1:
-            amperes, values = values, np.zeros((len(values), len(self.adc.channels)), np.float32)
-            values[:, 0] = amperes
-        if self.divider:
-            # Dice of its own leave the current, and all that is drawn later, as they are without it.
-            apart = replace(dice, rng=dice.rng.spawn(1)[0])
-            divider = (random_divider if any_sensor else mounted_divider)(apart, self.divider, sensor)
-            values[:, 1] = sense(solution.volts, solver_hz, self.rate_hz, divider, apart.rng)
+            # Dice of their own leave the current, and all that is drawn later, as they are without them.
+            apart, columns = replace(dice, rng=dice.rng.spawn(1)[0]), [values]
+            if self.divider:
+                divider = (random_divider if any_sensor else mounted_divider)(apart, self.divider, sensor)
+                columns.append(sense(solution.volts, solver_hz, self.rate_hz, divider, apart.rng))
+            columns += [_background(each, apart, len(values)) for each in self.adc.channels[len(columns) :]]
+            values = np.column_stack(columns)
         counts = self.adc.counts(values)
 
         windows = len(counts) // self.window_frames
@@ -103,6 +103,15 @@ class MeasurementChain:
         arcing &= not circuit.gap_next_door
         labels = _labels(circuit, solution, arcing, self.window_frames / self.rate_hz, windows)
         return Capture(counts, solution.ignition_s[arcing], *labels)
+
+
+def _background(auxiliary: Channel, dice: Dice, frames: int) -> NDArray[np.float32]:
+    """A level that healthy recordings had, with their noise, whether or not this circuit arcs.
+
+    So no physics is invented, a quiet channel proves nothing, and only recordings say what more means.
+    """
+    level = dice.uniform(auxiliary.healthy_low, auxiliary.healthy_high)
+    return level + auxiliary.healthy_noise * dice.rng.standard_normal(frames, np.float32)
 
 
 def _pauses(arcing: NDArray[np.bool_], rms_a: NDArray[np.float64], bridged: NDArray[np.bool_]) -> Series:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from arcforge.evaluation.targets import Target
     from arcforge.recipes.incipient_cable.training import Records
     from arcforge.recordings import Entry
+    from arcforge.recordings.recording import Scale
     from arcforge.training.examples import TrainingExamples
     from arcforge.training.trained import TrainedModel
 
@@ -118,14 +119,14 @@ class IncipientCable(Recipe):
         detector: Detector,
         target: "Target",
         channel: str | None,
-        scale: float | None,
+        scale: "Scale",
         rate: float | None,
     ) -> "Classification":
         from arcforge.evaluation.classify import classify
         from arcforge.recordings import stream, stream_amperes
         from arcforge.recordings.records import choose_channels, require_scale
 
-        names = choose_channels(Path(file), self.settings.record.channels, channel)
+        names = choose_channels(Path(file), self.settings.record.channels, channel, scale)
         rate_hz, mains_hz = detector.front_end.rate_hz, self.settings.record.mains_hz
         if scale is None and self.settings.data.manifests:
             require_scale(Path(file), names, (self.root / name for name in self.settings.data.manifests))

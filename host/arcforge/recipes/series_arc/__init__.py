@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -70,6 +70,10 @@ class SeriesArc(BaseArcRecipe):
 
     @property
     def for_own_network(self) -> Recipe:
+        for key in self.settings.extra_channels:
+            raise InputError(
+                f"{key}.enabled: your own network gets the half-cycle features of the current alone"
+            )
         return HalfCycleArc(self.root, self.settings)
 
     @property
@@ -108,6 +112,9 @@ class SeriesArc(BaseArcRecipe):
         return simulate_shards(healthy, count, self.simulation_folder / "validation", workers)
 
     def train(self, entries: Sequence["Entry"], workers: int | None) -> "TrainedModel":
+        from arcforge.datasets.backgrounds import with_backgrounds
         from arcforge.recipes.series_arc.staged import train_staged_detector
 
-        return train_staged_detector(self, self.training_recordings(entries), workers)
+        recordings = self.training_recordings(entries)
+        recipe = replace(self, trained_adc=with_backgrounds(recordings, self.front_end.window_frames))
+        return train_staged_detector(recipe, recordings, workers)

@@ -12,7 +12,7 @@ from arcforge.recipes.series_arc.settings import ArcSettings
 from arcforge.settings.channels import Voltage
 from arcforge.standards import Standard, load_standard
 from arcforge.standards.grades import grades_by_cycle, grades_of
-from arcforge_codegen.description import Detector, FrontEnd, Grade
+from arcforge_codegen.description import Adc, Detector, FrontEnd, Grade
 
 if TYPE_CHECKING:
     from arcforge.datasets.captures import CaptureSet
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from arcforge.evaluation.tradeoff import Tradeoff
     from arcforge.evaluation.verification import Verification
     from arcforge.recordings import Entry
+    from arcforge.recordings.recording import Scale
     from arcforge.simulation.measurement import MeasurementChain
     from arcforge.training.trained import Levels, TrainedModel
 
@@ -31,6 +32,8 @@ _SCORED_BEFORE = "These scores are from training, and trip.sensitivity has been 
 @dataclass(frozen=True)
 class BaseArcRecipe(Recipe):
     settings: ArcSettings
+    trained_adc: Adc | None = None
+    """The settings' converter, with what training found out about its auxiliary channels."""
 
     window: ClassVar[Literal["half-cycle", "cycle"]]
     """What each verdict is on."""
@@ -72,11 +75,14 @@ class BaseArcRecipe(Recipe):
             mains.hz,
             sensor.rate_hz,
             self.front_end.window_frames // (2 if self.window == "cycle" else 1),
-            self.settings.adc,
+            self.trained_adc or self.settings.adc,
             Sensor(float(sensor.bandwidth_hz), float(sensor.noise_a)),
             self.settings.seed,
             Sensor(float(line.bandwidth_hz), float(line.noise_v), 1) if isinstance(line, Voltage) else None,
         )
+
+    def chain_of(self, detector: Detector) -> "MeasurementChain":
+        return replace(self, trained_adc=detector.adc).chain
 
     def rules(self) -> list[list[float]]:
         counts = [[amps, grade.verdicts, grade.span_windows] for amps, grade in self.grades.items()]
@@ -137,7 +143,7 @@ class BaseArcRecipe(Recipe):
             model,
             detector=detector,
             evaluation=model.evaluation.model_copy(update={"remarks": remarks}),
-            known_input=known_arc(self.chain, host, [model.known_input]),
+            known_input=known_arc(self.chain_of(detector), host, [model.known_input]),
             healthy_levels=levels,
         )
 
@@ -169,13 +175,19 @@ class BaseArcRecipe(Recipe):
         detector: Detector,
         target: "Target",
         channel: str | None,
-        scale: float | None,
+        scale: "Scale",
         rate: float | None,
     ) -> "ArcDetection":
         from arcforge.evaluation.detect import detect_arcs
-        from arcforge.recordings import stream_amperes
+        from arcforge.recordings import stream_sensors
 
-        blocks = stream_amperes(
-            file, detector.front_end.rate_hz, channel, scale, rate, self.settings.mains.hz
+        blocks = stream_sensors(
+            file,
+            detector.adc.channels,
+            detector.front_end.rate_hz,
+            channel,
+            scale,
+            rate,
+            self.settings.mains.hz,
         )
         return detect_arcs(file, blocks, detector, self.settings.mains.hz, target)

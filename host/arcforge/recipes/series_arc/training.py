@@ -61,7 +61,7 @@ def finished(
     chain: MeasurementChain, model: Int8Model, evaluation: Evaluation, recordings: CaptureSet
 ) -> TrainedModel:
     recorded_arcs = (
-        capture.counts[round(arc["start_s"] * recordings.rate_hz) :, 0][: recordings.rate_hz]
+        capture.counts[round(arc["start_s"] * recordings.rate_hz) :][: recordings.rate_hz]
         for capture in recordings.captures
         for arc in capture.labels[capture.labels["label"] == 1][:1]
     )

@@ -26,8 +26,7 @@ class Verifiable(Protocol):
     @property
     def standard(self) -> Standard: ...
 
-    @property
-    def chain(self) -> MeasurementChain: ...
+    def chain_of(self, detector: Detector) -> MeasurementChain: ...
 
 
 def _rows(recipe: Verifiable) -> list[Row]:
@@ -43,7 +42,7 @@ def required_rows(recipe: Verifiable) -> list[Row]:
 
 def _bench(recipe: Verifiable, detector: Detector, request: VerifyRequest) -> Bench:
     workers = request.workers if request.target_name == HOST else 1
-    return Bench(recipe.chain, detector, request.target, recipe.settings.trip.delay_s, workers)
+    return Bench(recipe.chain_of(detector), detector, request.target, recipe.settings.trip.delay_s, workers)
 
 
 def _length(recipe: Verifiable, request: VerifyRequest) -> tuple[int, float]:
@@ -57,12 +56,9 @@ def _length(recipe: Verifiable, request: VerifyRequest) -> tuple[int, float]:
 
 def verify(runs: Sequence[tuple[Verifiable, Detector, VerifyRequest]]) -> list[Verification]:
     """They share their mains, their standard and the length of the check."""
-    (recipe, _, request), *others = runs
+    recipe, _, request = runs[0]
     settings, standard, mains = recipe.settings, recipe.standard, recipe.settings.mains
-    if any(
-        (each.chain, each.settings.trip.boot_ms) != (recipe.chain, settings.trip.boot_ms)
-        for each, *_ in others
-    ):
+    if len({(each.chain_of(detector), each.settings.trip.boot_ms) for each, detector, _ in runs}) > 1:
         return [verify([run])[0] for run in runs]
     rows, (trials, hours) = _rows(recipe), _length(recipe, request)
     if settings.verify.wide_rows:
@@ -85,11 +81,12 @@ def verify(runs: Sequence[tuple[Verifiable, Detector, VerifyRequest]]) -> list[V
                 mains_hz=mains.hz,
                 **each.settings.trip.model_dump(include={"processing_ms", "mechanism_ms", "boot_ms"}),
             ),
+            unexercised=[channel.name for channel in detector.adc.channels if channel.kind == "auxiliary"],
             rows=simulated[n] + recorded[n],
             soak=soaks[n] if soaks else None,
             wide_soak=wide_soaks[n] if wide_soaks else None,
         )
-        for n, (each, _, asked) in enumerate(runs)
+        for n, (each, detector, asked) in enumerate(runs)
     ]
 
 

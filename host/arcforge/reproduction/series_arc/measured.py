@@ -7,7 +7,7 @@ import numpy as np
 from arcforge.errors import InputError
 from arcforge.progress import track
 from arcforge.recordings import check_duplicates
-from arcforge.recordings.arc_input import check_labels, read_current
+from arcforge.recordings.arc_input import check_labels, read_sensors
 from arcforge.reproduction.measured import fitted_adc, nominal_mains_hz
 from arcforge.reproduction.results import Job
 from arcforge.reproduction.series_arc.data import CLASSES, CYCLE_FRAMES, Cycles
@@ -23,7 +23,7 @@ def measured(job: Job, most_cycles: int) -> Cycles:
     mains_hz, adc = nominal_mains_hz(recordings), fitted_adc(recordings)
     rows = []
     for entry in track(entries, "Resampling recordings", len(entries)):
-        counts = adc.counts(read_current(entry, CYCLE_FRAMES * mains_hz, mains_hz))
+        counts = adc.counts(read_sensors(entry, adc.channels, CYCLE_FRAMES * mains_hz, mains_hz))
         if len(counts) < CYCLE_FRAMES:
             raise InputError(f"{entry.where}: {entry.name} is shorter than one cycle of {mains_hz} Hz")
         rows.append(counts[: len(counts) // CYCLE_FRAMES * CYCLE_FRAMES].reshape(-1, CYCLE_FRAMES))
