@@ -54,6 +54,10 @@ class Adc:
         return tuple(channel.full_scale for channel in self.channels)
 
     @property
+    def unipolar_mask(self) -> int:
+        return sum(1 << number for number, channel in enumerate(self.channels) if not channel.bipolar)
+
+    @property
     def units_per_count(self) -> NDArray[np.float64]:
         return np.array(self.full_scale) / 2 ** (self.bits - 1)
 

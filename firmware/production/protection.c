@@ -1,7 +1,7 @@
 #include "protection.h"
 
 #include "board.h"
-#include "config.h"
+#include "channels.h"
 #include "input_check.h"
 #include "latch.h"
 #include "recorder.h"
@@ -23,15 +23,6 @@ static uint32_t starved_windows;
 static uint32_t least(uint32_t a, uint32_t b)
 {
     return a < b ? a : b;
-}
-
-static int16_t to_count(uint16_t reading)
-{
-    const int32_t trimmed = (int32_t)(reading & 0xFFFu) + 2048 - (int32_t)CONFIG_ZERO_COUNT;
-    const int32_t limited = trimmed < 0 ? 0 : trimmed > 4095 ? 4095 : trimmed;
-    /* The same span in the project's bits. Dividing a signed count would flatten it around zero. */
-    const int32_t half_range = 1 << (ARCFORGE_ADC_BITS - 1);
-    return (int16_t)(limited * half_range / 2048 - half_range);
 }
 
 static bool is_overwritten(uint32_t sample)
@@ -85,9 +76,11 @@ static void take(size_t frames)
     static uint16_t readings[BLOCK_FRAMES * ARCFORGE_CHANNELS];
     static int16_t samples[BLOCK_FRAMES * ARCFORGE_CHANNELS];
     const size_t count = frames * ARCFORGE_CHANNELS;
-    for (size_t i = 0; i < count; i++) {
-        readings[i] = ring[(record.samples + i) % CONFIG_BUFFER_SAMPLES];
-        samples[i] = to_count(readings[i]);
+    for (size_t channel = 0; channel < ARCFORGE_CHANNELS; channel++) {
+        for (size_t i = channel; i < count; i += ARCFORGE_CHANNELS) {
+            readings[i] = ring[(record.samples + i) % CONFIG_BUFFER_SAMPLES];
+            samples[i] = channel_sample(channel, readings[i]);
+        }
     }
     /* Checked after the copy, because DMA may catch up during it. */
     if (is_overwritten(record.samples)) {
@@ -155,8 +148,13 @@ const protection_log_t *protection_log(void)
 
 bool protection_peek(uint32_t first, size_t count, int16_t *samples)
 {
+    /* The numbers wrap in the midst of a frame, so a reading's channel is told from a recent frame. */
+    const uint32_t earlier_frame = record.samples - ARCFORGE_CHANNELS * CONFIG_BUFFER_SAMPLES;
+    /* cppcheck-suppress moduloofone */
+    size_t channel = (first - earlier_frame) % ARCFORGE_CHANNELS;
     for (size_t i = 0; i < count; i++) {
-        samples[i] = to_count(ring[(first + i) % CONFIG_BUFFER_SAMPLES]);
+        samples[i] = channel_sample(channel, ring[(first + i) % CONFIG_BUFFER_SAMPLES]);
+        channel = channel + 1u == ARCFORGE_CHANNELS ? 0u : channel + 1u;
     }
     return !is_overwritten(first);
 }

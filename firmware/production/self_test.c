@@ -102,7 +102,7 @@ static void await_input(void)
         return;
     }
     if (for_button && latch_cause() == CAUSE_NONE) {
-        latch_trip(CAUSE_TEST_BUTTON);
+        latch_trip(input_check_lacks_mains() ? CAUSE_SENSOR_OPEN : CAUSE_TEST_BUTTON);
     }
     for_button = false;
     enter(SUMMING_IMAGE);

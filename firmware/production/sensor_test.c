@@ -1,16 +1,13 @@
 #include "sensor_test.h"
 
-#include "arcforge.h"
 #include "board.h"
-#include "config.h"
+#include "channels.h"
 
 /* Before each burst, the input is watched for a load for a mains cycle or more. */
 #define WATCH_FRAMES (ARCFORGE_SAMPLE_RATE_HZ / 50u)
 /* A rough load can hide a burst. Each attempt watches 1 ms longer, to meet another part of the cycle. */
 #define ATTEMPTS 8u
 #define STAGGER_FRAMES (ARCFORGE_SAMPLE_RATE_HZ / 1000u)
-/* Peak to peak. At the default scale this is 2.2 A RMS, under the least current that the standards test. */
-#define LOAD_COUNTS 128u
 #define PULSE_COUNTS 24
 #define SLOTS (2u * WINDING_PULSES + 1u)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from arcforge_hil.build import Build
 from arcforge_hil.emulators import emulator_command, process_port
@@ -83,10 +83,20 @@ class Device:
         """The deepest that the whole firmware's stack has been since reset; 0 on the host build."""
         return int.from_bytes(self.link.ask(Request.STACK), "little")
 
-    def run(self, counts: NDArray[np.int16]) -> Windows:
-        """The verdicts on `(frames,)` or `(frames, channels)` ADC counts, from a fresh detector state."""
+    def run(
+        self,
+        counts: NDArray[np.int16] | None = None,
+        *,
+        amperes: ArrayLike | None = None,
+        volts: ArrayLike | None = None,
+        auxiliary: ArrayLike | None = None,
+    ) -> Windows:
+        """The verdicts from a fresh detector state.
+
+        Give `(frames,)` or `(frames, channels)` ADC counts, or else each channel's values at `build.rate_hz`.
+        """
         self.reset()
-        return self.feed(counts)
+        return self.feed(counts, amperes=amperes, volts=volts, auxiliary=auxiliary)
 
     def reset(self) -> None:
         """Make the detector forget everything, the trip included. It also recovers from an error."""
@@ -95,12 +105,24 @@ class Device:
         self.link.ask(Request.RESTART, bytes([self._drive_trip_pin]))
         self._frames_fed = 0
 
-    def feed(self, counts: NDArray[np.int16]) -> Windows:
-        """The verdicts of the windows that `counts` completes, going on from the last call."""
+    def feed(
+        self,
+        counts: NDArray[np.int16] | None = None,
+        *,
+        amperes: ArrayLike | None = None,
+        volts: ArrayLike | None = None,
+        auxiliary: ArrayLike | None = None,
+    ) -> Windows:
+        """The verdicts of the windows that this input completes, going on from the last call."""
+        if counts is None:
+            counts = self.build.counts(amperes, volts, auxiliary)
+        elif any(values is not None for values in (amperes, volts, auxiliary)):
+            raise ValueError("give either counts, or amperes and the other channels' values")
         channels = self.build.channels
         if counts.dtype != np.int16 or counts.ndim not in (1, 2) or counts.size != len(counts) * channels:
             raise ValueError(
-                f"expected int16 counts of {channels} channels, not {counts.dtype} {counts.shape}"
+                f"expected int16 counts of {channels} channels, not {counts.dtype} {counts.shape}; "
+                "values in their units go in amperes=, volts= and auxiliary="
             )
         self.require("hil")
         if self._frames_fed is None:

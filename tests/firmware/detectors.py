@@ -22,6 +22,8 @@ WINDOW = 500
 # With this wiring the pin rises on a trip and at no other time, and the ADC sees the input alone.
 PLAIN_WIRING = {"trip_output": "hold", "test_winding_pin": ""}
 DEFAULTS = BoardSettings(zero_count=1900).model_dump(include={"zero_count", *PLAIN_WIRING})
+THREE_CHANNELS = (Channel.current(100), Channel.voltage(500), Channel("hf", 3.3, "V", bipolar=False))
+THREE_WIRED = DEFAULTS | {"further_zero_counts": [2100, 100], "further_floor_counts": [0, 60]}
 
 
 def load_current(seconds, seed=0):
@@ -39,6 +41,19 @@ def arc_current(seconds, seed=0):
 
 def load_then_arc(load_s=0.1, arc_s=0.1):
     return np.concatenate([load_current(load_s), arc_current(arc_s, seed=1)])
+
+
+def three_channels(seconds, current=load_current):
+    """Counts of that current, its 230 V, and an envelope at rest."""
+    volts = np.rint(1332 * np.sin(2 * np.pi * 50 * np.arange(round(seconds * RATE)) / RATE))
+    return np.column_stack([current(seconds), volts, 0 * volts + 200]).astype(np.int16)
+
+
+def as_readings(counts, board, bipolar):
+    """What the 12-bit ADC reads for them."""
+    given = [board.zero_count, *board.further_zero_counts]
+    zeros = given + [board.zero_count * each for each in bipolar[len(given) :]]
+    return (counts.reshape(len(counts), -1) * np.where(bipolar, 1, 2) + zeros).clip(0, 4095).astype("<u2")
 
 
 def _linear_model(weights):
@@ -67,19 +82,22 @@ def arc_library():
     return generate_library(detector, _linear_model(weights))
 
 
+@dataclass(frozen=True)
 class Roughness:
-    """A front end that any core keeps up with: its one feature is the mean step from sample to sample."""
+    """A front end that any core keeps up with: its one feature is the current's mean step between samples."""
 
-    rate_hz, channels, window_frames, feature_names = RATE, 1, WINDOW, ("step",)
+    channels: int
+    rate_hz, window_frames, feature_names = RATE, WINDOW, ("step",)
 
     def sources(self):
-        return {"include/arcforge_front_end.h": Path(__file__).with_name("roughness.h").read_text()}
+        code = Path(__file__).with_name("roughness.h").read_text()
+        return {"include/arcforge_front_end.h": f"#define STRIDE {self.channels}u\n{code}"}
 
 
 @cache
-def light_library():
+def light_library(channels=THREE_CHANNELS[:1]):
     scaling, grade = InputScaling((20,), (2**16,)), Grade(verdicts=5, span_windows=20, margin=4)
-    detector = Detector(Roughness(), Adc.of_current(12, 100.0), ("normal", "arc"), 1, scaling, (grade,))
+    detector = Detector(Roughness(len(channels)), Adc(12, channels), ("normal", "arc"), 1, scaling, (grade,))
     return generate_library(detector, _linear_model(np.array([[-1.0], [1.0]])))
 
 
@@ -99,7 +117,7 @@ class SampledWindow:
 def classifier_library():
     front_end = SampledWindow()
     scaling = InputScaling((0,) * 300, (2**8,) * 300)
-    adc = Adc(16, (Channel("Ia", 100.0), Channel("Ib", 100.0), Channel("V", 400.0)))
+    adc = Adc(16, (Channel("Ia", 100.0), Channel("Ib", 100.0), Channel("Vä", 400.0)))
     detector = Detector(front_end, adc, ("a", "=b", 'ç "c"'), 1, scaling)
     return generate_library(detector, _linear_model(np.random.default_rng(0).normal(0, 0.1, (3, 300))))
 
@@ -146,7 +164,8 @@ _HOSTS = {}
 
 def generate(folder, library, **board):
     firmware = Firmware(folder, library, BoardSettings(**PLAIN_WIRING | board))
-    known = arc_current(0.08) if library.detector.grades else any_counts(SampledWindow.window_frames, 3)
+    known = three_channels(0.08, arc_current)[:, : library.detector.front_end.channels]
+    known = known if library.detector.grades else any_counts(SampledWindow.window_frames, 3)
     sources = generate_project(library, firmware.settings.description(), known, firmware.host.run(known))
     unpack(sources, firmware.project)
     return firmware

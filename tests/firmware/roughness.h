@@ -25,8 +25,9 @@ static inline size_t arcforge_front_end_push(arcforge_front_end_t *self, const i
 {
     size_t taken = 0;
     for (; taken < frames && !arcforge_front_end_ready(self); taken++, self->count++) {
-        self->steps += samples[taken] > self->last ? samples[taken] - self->last : self->last - samples[taken];
-        self->last = samples[taken];
+        const int32_t sample = samples[STRIDE * taken];
+        self->steps += sample > self->last ? sample - self->last : self->last - sample;
+        self->last = sample;
     }
     return taken;
 }

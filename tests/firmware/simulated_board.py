@@ -6,9 +6,8 @@ import tty
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-
 from arcforge_hil import connect
+from firmware.detectors import as_readings
 from firmware.sanitized import LIBRARY, compile_sanitized
 
 POWER_ON, WATCHDOG, OTHER_RESET = range(3)
@@ -65,7 +64,8 @@ class SimulatedBoard(Timeline):
 def power_on(firmware, counts, folder):
     """A board whose 12-bit ADC sees `counts`, round and round."""
     (folder / "world").write_bytes(bytes(65536))
-    (counts + firmware.settings.zero_count).clip(0, 4095).astype(np.uint16).tofile(folder / "readings")
+    bipolar = [channel.bipolar for channel in firmware.library.detector.adc.channels]
+    as_readings(counts, firmware.settings, bipolar).tofile(folder / "readings")
     line, terminal = os.openpty()
     tty.setraw(terminal)
     command = [firmware.folder / "simulated", folder / "world", folder / "readings", str(line)]

@@ -67,7 +67,6 @@ def test_a_row_joins_a_users_manifest_in_its_own_columns(tmp_path, start_board):
             tmp_path / "new.csv",
             0.04,
             capturing.Row(tmp_path / "mine.csv", "a", "run 1"),
-            ["Ia", "Ib", "Vä"],
         )
 
     assert (tmp_path / "mine.csv").read_bytes() == (

@@ -174,3 +174,11 @@ def test_the_plugin_runs_one_test_on_each_target(arc_firmware, tmp_path):
 
     for expected in ("unit None", "unit instructions", "no-such-port cannot be opened", "2 passed, 1 error"):
         assert expected in result.stdout
+
+
+def test_amperes_pass_through_the_projects_adc(arc_firmware):
+    counts = load_then_arc()
+    with connect(arc_firmware.device_json, "host") as device:
+        assert_same_verdicts(device.run(amperes=counts / 2048 * 100), arc_firmware.host.run(counts))
+        with pytest.raises(ValueError, match="reads current; give those"):
+            device.run(amperes=counts, volts=counts)

@@ -185,7 +185,7 @@ def test_a_report_needs_only_what_every_recipe_has(small_project, render):
     provenance = provenance_of(replace(small_project, settings=Settings()), "")
     summary = replace(render.summary, can_be_verified=False)
     page = Page(report_page.render_report(Settings(), model, host, summary, provenance, {"arcforge": "0"}))
-    assert "─ CH2" in page.text and "both: trip decided at 0.03 s" in page.text
+    assert "─ voltage" in page.text and "both: trip decided at 0.03 s" in page.text
     assert (
         "not verified" not in page.text
         and "Floating-point VMD" not in page.text

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from arcforge_codegen.description import Channel
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.firmware.chips import Processor
 from arcforge_codegen.firmware.hardware import PIN, Hardware
@@ -13,6 +15,7 @@ TripOutput = Literal["hold", "pulse", "release"]
 
 _DEBUG_PINS = {"PA13": "the debug port", "PA14": "the debug port"}
 _SCARCE_RAM_KIB = 64
+_LEAST_BIPOLAR_ZERO = 1024
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Board:
     """A bare core has no images but the emulator's and the host's, and its pins mean nothing."""
     sense_pins: tuple[str, ...]
     zero_count: int
+    further_zero_counts: tuple[int, ...]
+    further_floor_counts: tuple[int, ...]
     trip_pin: str
     trip_output: TripOutput
     trip_pulse_ms: int
@@ -69,6 +74,20 @@ class Board:
     def stack_bytes(self, features: int) -> int:
         """A verdict passes through the stack, with two bytes for each feature."""
         return 2304 + 8 * math.ceil(features / 4) if self.has_scarce_ram else 8192
+
+    def zero_counts(self, channels: Sequence[Channel]) -> list[int]:
+        """What the 12-bit ADC reads at each channel's zero."""
+        given = (self.zero_count, *self.further_zero_counts)[: len(channels)]
+        for channel, zero in zip(channels, given, strict=False):
+            if channel.bipolar and zero < _LEAST_BIPOLAR_ZERO:
+                raise CodegenError(
+                    f"board.further_zero_counts: {zero} leaves the bipolar channel {channel.name!r} no room "
+                    f"below its zero; that must be {_LEAST_BIPOLAR_ZERO} or more"
+                )
+        return [*given, *(self.zero_count * channel.bipolar for channel in channels[len(given) :])]
+
+    def floor_counts(self, channels: int) -> list[int]:
+        return [0, *self.further_floor_counts, *[0] * channels][:channels]
 
     def baud_divider(self, hardware: Hardware) -> int:
         return min(max(round(hardware.clock_hz / hardware.serial.clock_divider / self.baud), 16), 0xFFFF)

@@ -110,7 +110,7 @@ def build_project(project_dir: Path, library: Library, board: Board, device_json
             "rate_hz": front_end.rate_hz,
             "channels": front_end.channels,
             "window_frames": front_end.window_frames,
-            "adc": asdict(detector.adc) | {"full_scale": detector.adc.full_scale},
+            "adc": asdict(detector.adc),
             "features": front_end.feature_names,
             "classes": detector.classes,
             "trips": bool(detector.grades),

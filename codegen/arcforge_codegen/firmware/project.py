@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge_codegen.compilers import WARNINGS
-from arcforge_codegen.description import FrontEnd
+from arcforge_codegen.description import Adc, FrontEnd
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.firmware.board import Board
 from arcforge_codegen.firmware.chips import firmware_folder
@@ -18,6 +18,8 @@ from arcforge_codegen.rendering import Sources, render, render_folder
 
 _SHORTEST_WATCHDOG_MS = 50
 _LONGEST_WATCHDOG_MS = 4095
+# Peak to peak. A dip to 40% of a 100 V mains has more.
+_LEAST_MAINS_V = 100
 
 
 def _pin_number(pin: str) -> int:
@@ -65,6 +67,12 @@ def _watchdog_ms(front_end: FrontEnd) -> int:
     return min(max(windows_ms, _SHORTEST_WATCHDOG_MS), _LONGEST_WATCHDOG_MS)
 
 
+def _least_mains_swing(adc: Adc) -> int:
+    """In the 12-bit ADC's counts, or 0 if the second channel is not the line voltage."""
+    second = adc.channels[1:2]
+    return sum(round(2048 * _LEAST_MAINS_V / each.full_scale) for each in second if each.kind == "voltage")
+
+
 def _verdicts_crc(verdicts: Verdicts) -> int:
     """Over the bytes that firmware/common/verdict.h writes."""
     columns = (verdicts.features.astype("<i2"), verdicts.scores, verdicts.labels, verdicts.tripped)
@@ -100,6 +108,9 @@ def generate_project(
         warnings=WARNINGS,
         pin_number=_pin_number,
         sense_pins=board.sense_pins[: front_end.channels],
+        zero_counts=board.zero_counts(library.detector.adc.channels),
+        floor_counts=board.floor_counts(front_end.channels),
+        least_mains_swing=_least_mains_swing(library.detector.adc),
         sample_divider=hardware and _sample_divider(front_end, hardware),
         watchdog_ms=_watchdog_ms(front_end),
         known_windows=windows,

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from arcforge.bench.waveform_files import channel_names, write_timed_csv
+from arcforge.bench.waveform_files import write_timed_csv
 from arcforge.errors import InputError
 from arcforge.files import require_new, write_file
 from arcforge.recordings.new_rows import with_rows
-from arcforge_hil import Device, DeviceError
+from arcforge_hil import Build, Device, DeviceError
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,21 @@ def next_free_name(folder: Path, stem: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def capture(
-    device: Device, path: Path, seconds: float | None, row: Row | None = None, names: Sequence[str] = ()
-) -> float:
+def _columns(build: Build) -> dict[str, str]:
+    """Each channel's heading, by its name."""
+    if build.trips and build.channels == 1:
+        return {"CH1": "CH1"}
+    return {each.name: f"{each.name} ({each.unit})" if each.unit else each.name for each in build.inputs}
+
+
+def capture(device: Device, path: Path, seconds: float | None, row: Row | None = None) -> float:
     """Write the next `seconds` of input to the new CSV `path`, or with None what led up to the trip.
 
-    Values are in the project's amperes or volts, under `names` or else CH1, CH2 and so on. Returns the
-    length in seconds. If the link fails, the file holds what had arrived, and gets no row.
+    Values are in each channel's unit. Returns the length in seconds. If the link fails, the file holds what
+    had arrived, and gets no row.
     """
     build = device.build
-    names = names or channel_names(build.channels)
+    columns = _columns(build)
     if seconds is not None and not 2 / build.rate_hz <= seconds <= 600:
         raise InputError(f"a capture lasts from two samples to 600 s, not {seconds:g} s")
     if path.suffix.lower() != ".csv":
@@ -57,7 +62,7 @@ def capture(
         row.check()
 
     def save(counts: NDArray[np.int16]) -> float:
-        write_timed_csv(path, counts * build.units_per_count, build.rate_hz, names)
+        write_timed_csv(path, counts * build.units_per_count, build.rate_hz, [*columns.values()])
         return len(counts) / build.rate_hz
 
     try:
@@ -70,5 +75,5 @@ def capture(
         raise DeviceError(f"{device.name} tripped before it took a sample ({device.status().cause})")
     length_s = save(counts)
     if row:
-        row.add(path, names)
+        row.add(path, [*columns])
     return length_s

@@ -37,7 +37,3 @@ def write_wav(path: Path, codes: NDArray[np.integer], rate_hz: int, full_scale: 
         # Set last, it follows the samples, and a generator that expects the plain header finds it.
         file.comment = " ".join([WAV_SCALE_COMMENT, *map(str, full_scale)])
     write_file(path, wav.getvalue())
-
-
-def channel_names(channels: int) -> list[str]:
-    return [f"CH{number}" for number in range(1, channels + 1)]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from arcforge.cli.common import Channel, Directory, Rate, Scale, out
+from arcforge.cli.common import Channel, Directory, Rate, Scales, out
 from arcforge.cli.stages import open_project
 from arcforge.errors import CheckFailed, InputError
 
@@ -132,9 +132,7 @@ def capture(
     file = file or capturing.next_free_name(folder, "trip" if trip else "capture")
     project = open_project(directory)
     with connect(project.device_json, target) as device:
-        length_s = capturing.capture(
-            device, file, None if trip else seconds, row, project.settings.channel_names
-        )
+        length_s = capturing.capture(device, file, None if trip else seconds, row)
         cause = f", up to a trip ({device.status().cause})," if trip else ""
     out.print(f"Wrote {length_s:g} s{cause} to {file}" + (f", and its row to {row.manifest}" if row else ""))
 
@@ -176,17 +174,18 @@ def export(
     ] = None,
     rows: Annotated[str, typer.Option(metavar="TEXT", help="Only the tests whose title has this.")] = "",
     channel: Channel = None,
-    scale: Scale = None,
+    scale: Scales = None,
     rate: Rate = None,
 ) -> None:
     """Write the standard's test waveforms as WAV and CSV for a signal generator."""
     from arcforge.bench import exporting, waveforms
-    from arcforge_hil import Build
+    from arcforge.recordings.manifest import parse_scale
 
     project = _rebuilt(directory)
     if files:
-        chosen = waveforms.recorded_waveforms(Build.read(project.device_json), files, channel, scale, rate)
+        chosen = waveforms.recorded_waveforms(project, files, channel, parse_scale("--scale", scale), rate)
     else:
         chosen = waveforms.standard_waveforms(project, rows)
-    count = exporting.export_waveforms(project.device_json, chosen, folder, project.settings.board.zero_count)
+    zero_counts = project.settings.board.description().zero_counts(waveforms.built_adc(project).channels)
+    count = exporting.export_waveforms(project.device_json, chosen, folder, zero_counts)
     out.print(f"Wrote {count} waveforms; {folder / exporting.INDEX} says when each should trip")

@@ -119,7 +119,7 @@ def counted(project: Project, model: TrainedModel) -> tuple[Library, HilResult, 
 
 def require_tools(project: Project) -> None:
     """A missing tool or a wrong pin should show before the minutes of training."""
-    project.settings.board.description().check_wiring(channels=1)
+    project.settings.check_wiring()
     host_compiler()
     cross_tool()
     emulator()

@@ -249,7 +249,7 @@ def generate(project: Project, workers: int | None = None) -> Path:
         if is_network_only(project):
             write_network(project)
             return project.build / "network"
-        project.settings.board.description().check_wiring(channels=1)
+        project.settings.check_wiring()
         write_firmware(project, train(project, workers))
         return project.build / "firmware" / _LIBRARY
 
@@ -278,7 +278,7 @@ def compile_firmware(project: Project, library: Library) -> dict[str, int]:
 def through_build(project: Project, workers: int | None) -> tuple[TrainedModel, Library, dict[str, int]]:
     """Bring the model, its sources and the images up to date. The last value is the library's sizes."""
     with project.locked():
-        project.settings.board.description().check_wiring(channels=1)
+        project.settings.check_wiring()
         model = train(project, workers)
         library = write_firmware(project, model)
         return model, library, compile_firmware(project, library)

@@ -116,8 +116,8 @@ def render_report(
     provenance: Provenance,
     versions: dict[str, str],
 ) -> str:
-    channels = model.detector.front_end.channels
-    names = settings.channel_names or [f"CH{number + 1}" for number in range(channels) if channels > 1]
+    channels = model.detector.adc.channels
+    names = [channel.name for channel in channels if len(channels) > 1 or not model.detector.grades]
     return _environment.get_template("report.html.j2").render(
         settings=settings,
         settings_text=commented_toml(settings),

@@ -47,8 +47,12 @@ class Settings(Table):
 
     @property
     def channel_names(self) -> tuple[str, ...]:
-        """Empty if the channels go by their numbers."""
+        """Empty if only the trained detector knows them."""
         return ()
+
+    def check_wiring(self) -> None:
+        """So that a wrong pin shows before the minutes of training."""
+        self.board.description().check_wiring(len(self.channel_names) or 1)
 
     @property
     def processing_ms(self) -> float | None:

@@ -1,7 +1,7 @@
 """The `[board]` table of arcforge.toml."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 DEFAULT_BOARD = "olimex-h405"
 
+_Reading = Annotated[int, Field(ge=0, le=3072)]
+
 
 class BoardSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -32,6 +34,13 @@ class BoardSettings(BaseModel):
     )
     zero_count: int = Field(
         default=2048, ge=1024, le=3072, description="What the 12-bit ADC reads when no current flows."
+    )
+    further_zero_counts: tuple[_Reading, ...] = Field(
+        default=(),
+        description="The same for the channels after the first. By default zero_count, or 0 if unipolar.",
+    )
+    further_floor_counts: tuple[_Reading, ...] = Field(
+        default=(), description="For the channels after the first: a sensor that stays below this is dead."
     )
     trip_pin: str = Field(default="PB5", description="High turns the driver on. Fit a pull-down resistor.")
     trip_output: Literal["hold", "pulse", "release"] = Field(

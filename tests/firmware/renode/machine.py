@@ -14,6 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from arcforge_hil import Build, Device
 from arcforge_hil.link import Link
+from firmware.detectors import as_readings
 from firmware.simulated_board import Event, Timeline
 
 HERE = Path(__file__).parent
@@ -72,7 +73,7 @@ class Machine(Timeline):
         return self.do(*first, f'emulation RunFor "{ms / 1000:.6f}"')
 
     def feed(self, counts):
-        readings = (counts.reshape(len(counts), -1) + self.board.zero_count).clip(0, 4095).astype("<u2")
+        readings = as_readings(counts, self.board, [each.bipolar for each in self.build.inputs])
         for pin, column in zip(self.board.sense_pins, readings.T, strict=False):
             column.tofile(self._folder / pin)
             self.do(f"adc Feed {self.board.hardware.chip.adc.channels[pin]} @{self._folder / pin}")

@@ -10,7 +10,10 @@ import pytest
 from arcforge_hil import Cause, DeviceReset
 from firmware.detectors import (
     DEFAULTS,
+    PLAIN_WIRING,
     RATE,
+    THREE_CHANNELS,
+    THREE_WIRED,
     WINDOW,
     any_counts,
     arc_library,
@@ -20,6 +23,7 @@ from firmware.detectors import (
     light_library,
     load_current,
     load_then_arc,
+    three_channels,
 )
 from firmware.renode.machine import POWER_ON, SOFTWARE, WATCHDOG, renode
 
@@ -356,13 +360,30 @@ def test_a_small_chip_scans_three_channels_in_order(boot, tmp_path, name):
     np.testing.assert_array_equal(verdict.scores, firmware.host.run(readings * 16).scores[0])
 
 
+@pytest.mark.parametrize("name", ["olimex-h405", "nucleo-g431rb", "nucleo-g071rb"])
+def test_each_family_reads_a_voltage_and_an_envelope_and_notices_the_voltage_die(boot, tmp_path, name):
+    wiring = THREE_WIRED | PLAIN_WIRING
+    firmware = generate(tmp_path / name, light_library(THREE_CHANNELS), name=name, **wiring).build()
+    counts = three_channels(0.4)
+    counts[RATE // 10 :, 1] = 0
+    counts[:, 2] = np.arange(len(counts)) % 1990
+
+    device = boot(firmware, counts).run(300).device()
+
+    assert device.status().causes_seen == {Cause.SENSOR_OPEN}
+    record = device.trip_record()
+    np.testing.assert_array_equal(record, counts[: RATE // 4][-len(record) :])
+
+
 @pytest.mark.skipif(not os.environ.get("RENODE_PROJECT"), reason="RENODE_PROJECT names no project")
 def test_a_projects_own_image_keeps_its_time_budget(tmp_path):
     from arcforge.project import Project
 
     project = Project.open(Path(os.environ["RENODE_PROJECT"]))
     with renode(tmp_path, project.device_json, project.settings.board.description()) as machine:
-        device = machine.feed(LOAD).run(1500).device()
+        waves = {"current": LOAD, "voltage": three_channels(0.2)[:, 1], "auxiliary": 0 * LOAD}
+        counts = np.column_stack([waves[each.kind] for each in machine.build.inputs])
+        device = machine.feed(counts).run(1500).device()
         status, stack_bytes = device.status(), device.stack_used_bytes()
 
     delay_ms = 1000 * status.worst_delay_frames / machine.build.rate_hz

@@ -3,8 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "arcforge.h"
-#include "config.h"
+#include "channels.h"
 #include "crc32.h"
 
 #define WINDING_COUNTS 41u
@@ -61,12 +60,15 @@ static int32_t winding_counts(void)
 static uint16_t reading_of(unsigned channel)
 {
     int32_t reading = input_readings[(next_frame * ARCFORGE_CHANNELS + channel) % input_count];
+    if (channel > 0u) {
+        return (uint16_t)reading;
+    }
     if (world->sensor_open) {
         const double hum = sin(314.159 * (double)next_frame / ARCFORGE_SAMPLE_RATE_HZ);
-        reading = (int32_t)lround(CONFIG_ZERO_COUNT + world->open_noise * noise() + world->open_hum * hum);
+        reading = (int32_t)lround(channel_zero(0) + world->open_noise * noise() + world->open_hum * hum);
     } else {
-        reading = world->breaker_open ? (int32_t)lround(CONFIG_ZERO_COUNT + 2.0 * noise()) : reading;
-        reading += channel == 0u ? winding_counts() : 0;
+        reading = world->breaker_open ? (int32_t)lround(channel_zero(0) + 2.0 * noise()) : reading;
+        reading += winding_counts();
     }
     return (uint16_t)(reading < 0 ? 0 : reading > 4095 ? 4095 : reading);
 }

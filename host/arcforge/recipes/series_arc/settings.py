@@ -105,6 +105,10 @@ class ArcSettings(Settings):
         return {name: table for name, table in tables.items() if table.enabled}
 
     @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.adc.channels)
+
+    @property
     def adc(self) -> Adc:
         extra = (table.channel for table in self.extra_channels.values())
         return Adc(self.sensor.adc_bits, (Channel.current(self.sensor.full_scale_a), *extra))
