@@ -1,6 +1,6 @@
 """The Jinja environment behind every generated file."""
 
-import textwrap
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,11 +10,15 @@ Sources = dict[str, str]
 """Generated files: text by path, relative and with forward slashes."""
 
 
-def c_array(values: Iterable[Any], indent: int = 4) -> str:
+def c_array(values: Iterable[Any], indent: int = 4, form: str = "%d") -> str:
     """The integers of an array initialiser, wrapped and indented."""
-    margin = " " * indent
-    text = ", ".join(str(int(value)) for value in values)
-    return textwrap.fill(text, 110, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+    # textwrap takes ten times as long.
+    lines = re.findall(rf"\S.{{0,{109 - indent}}}(?= |$)", ", ".join(form % value for value in values))
+    return "\n".join(" " * indent + line for line in lines)
+
+
+def largest_divisor(number: int, most: int) -> int:
+    return max(divisor for divisor in range(1, most + 1) if number % divisor == 0)
 
 
 def c_string(text: str) -> str:
@@ -33,7 +37,7 @@ _environment = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_environment.filters.update(c_array=c_array, c_string=c_string)
+_environment.filters.update(c_array=c_array, c_string=c_string, largest_divisor=largest_divisor)
 
 
 def render(template: str, **values: Any) -> str:

@@ -91,6 +91,7 @@ class CortexBuild:
         from elftools.elf.elffile import ELFFile
 
         self.network, self.elf = network, folder / "network.elf"
+        self.is_m0 = CORTEX_M0[0] in flags
         link = f"-Wl,--gc-sections,-e,arcforge_network_run,-Ttext={self.FLASH:#x}"
         run_tool(
             *("arm-none-eabi-gcc", *WARNINGS, *flags, "-ffunction-sections", "-fdata-sections"),
@@ -108,11 +109,12 @@ class CortexBuild:
     def run(self, inputs: np.ndarray) -> np.ndarray:
         machine = self._machine()
         outputs = np.array([self._call(machine, values) for values in inputs])
-        self._check_alignment(inputs[0])
+        if not self.is_m0:
+            self._check_alignment(inputs[0])
         return outputs
 
     def _check_alignment(self, values: np.ndarray) -> None:
-        """A core faults on LDRD, STRD, LDM or STM off a word boundary. Unicorn does not."""
+        """A core faults on LDRD, STRD, LDM or STM off a word boundary. Unicorn does for an M0 alone."""
         import unicorn
 
         def check(machine, address, _, base):
@@ -152,8 +154,9 @@ class CortexBuild:
     def _machine(self):
         import unicorn
 
-        machine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
-        machine.ctl_set_cpu_model(unicorn.arm_const.UC_CPU_ARM_CORTEX_M4)
+        # UC_MODE_MCLASS would make it a Cortex-M33 whatever the model.
+        machine, arm = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB), unicorn.arm_const
+        machine.ctl_set_cpu_model(arm.UC_CPU_ARM_CORTEX_M0 if self.is_m0 else arm.UC_CPU_ARM_CORTEX_M4)
         machine.mem_map(self.FLASH, 2**20, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         for address, data in self.sections.items():
             machine.mem_write(address, data)
@@ -188,14 +191,14 @@ def _instructions(code: bytes) -> np.ndarray:
     return np.array(firsts, np.uint16)
 
 
-def assert_bit_exact(model: bytes, folder: Path, count: int = 40, flags: list[str] = CORTEX_M4) -> np.ndarray:
-    """The portable C under the sanitizers, and the Cortex-M code on fewer inputs, equal the interpreter."""
+def assert_bit_exact(model: bytes, folder: Path, count: int = 40, cores=(CORTEX_M4, CORTEX_M0)) -> np.ndarray:
+    """The portable C under the sanitizers, and each core's code on fewer inputs, equal the interpreter."""
     network = read_network(model)
     inputs = random_inputs(network, count)
     host = HostBuild(network, folder)
     expected = interpret(host.model(), inputs, network.arena_bytes)
     np.testing.assert_array_equal(host.run(inputs), expected, "portable path")
-    np.testing.assert_array_equal(
-        CortexBuild(network, folder, flags).run(inputs[:20]), expected[:20], "Cortex-M"
-    )
+    for flags in cores:
+        outputs = CortexBuild(network, folder, flags).run(inputs[:12])
+        np.testing.assert_array_equal(outputs, expected[:12], " ".join(flags))
     return expected

@@ -54,11 +54,36 @@ def test_models_from_tensorflows_converter(name, tmp_path):
         "-mcpu=cortex-m4 -Os -mfloat-abi=hard -mfpu=fpv4-sp-d16 -mno-unaligned-access",
         "-mcpu=cortex-m7 -O3 -flto",
         "-mcpu=cortex-m4 -O2 -DARCFORGE_PORTABLE",
-        "-mcpu=cortex-m0plus -Os",
+        "-mcpu=cortex-m3 -O2",
+        "-mcpu=cortex-m0plus -O0",
+        "-mcpu=cortex-m0plus -Os -fno-omit-frame-pointer",
+        "-mcpu=cortex-m0plus -O3 -flto",
+        "-mcpu=cortex-m0plus -O2 -DARCFORGE_PORTABLE",
     ],
 )
 def test_other_cores_and_options(flags, tmp_path):
-    assert_bit_exact(named_tflite("cable"), tmp_path, count=20, flags=["-mthumb", *flags.split()])
+    network = read_network(named_tflite("cable"))
+    build, inputs = (
+        helpers.CortexBuild(network, tmp_path, ["-mthumb", *flags.split()]),
+        helpers.random_inputs(network, 12),
+    )
+    np.testing.assert_array_equal(build.run(inputs), helpers.interpret(network.model, inputs))
+
+
+@pytest.mark.parametrize(("taps", "lowest"), [(8, -127), (8, -128), (9, -127), (258, -127), (260, -127)])
+def test_the_largest_products_and_sums(taps, lowest, tmp_path):
+    """Kernels share registers between products and between filters, within bounds that these sit at."""
+    writer = ChainWriter((4, taps), Quantisation(1.0, 0))
+    signs = np.array([[0, 0], [0, 0], [1, 1], [1, 1], [0, 1], [1, 0], [1, 1], [0, 0]])
+    weights = np.where(signs[:, np.arange(taps) % 2], 127, lowest)
+    # The flat extremes land among the outputs, at one step to each unit of the sum.
+    biases = -weights.sum(axis=1) * np.tile([127, -128], 4)
+    constants = [
+        writer.constant(weights.astype(np.int8), np.ones(1)),
+        writer.constant(biases.astype(np.int32), np.ones(1)),
+    ]
+    writer.append("FULLY_CONNECTED", (4, 8), Quantisation(1.0, 5), constants, schema.FullyConnectedOptionsT())
+    assert (assert_bit_exact(writer.finish(), tmp_path)[:2] == 5).any(axis=0).all()
 
 
 def dense_model(weights, biases, scales, output, activation=0, input_scale=1.0) -> bytes:
@@ -80,6 +105,9 @@ def dense_model(weights, biases, scales, output, activation=0, input_scale=1.0) 
     [
         pytest.param([0, 1, -1, 2], [1 / 4, 1 / 8, 3 / 16, 1 / 64], id="ties"),
         pytest.param([0, 1, -1, 2], [1 / 2, 1, 2.5, 1 / 4], id="ties with left shifts"),
+        pytest.param(
+            [2**29 - 999, 999 - 2**29, 2**28, 9], [0.99 / 2**22, 0.9 / 2**22, 2**-22, 2**-9], id="29 bits"
+        ),
         pytest.param([2**30 - 999, 999 - 2**30, 2**29, 9], [2**-24, 2**-31, 2**-30, 2**-40], id="30 bits"),
         pytest.param([2**31 - 999, 999 - 2**31, 2**30, 9], [2**-25, 2**-32, 2**-31, 2**-40], id="31 bits"),
     ],

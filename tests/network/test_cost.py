@@ -17,11 +17,11 @@ from network.random_tflite import random_chain
 
 # Instructions, flash, and RAM with the stack, input and output: about 5% above what GCC 12.2 gives.
 LIMITS = {
-    "cable": (38_000, 7_000, 1_040),
-    "long": (965_000, 8_350, 12 * 1024),
-    "detector": (85_500, 14_800, 4_550),
-    "separable": (179_000, 9_750, 6_950),
-    "dense": (11_700, 12_400, 520),
+    "cable": (33_000, 7_750, 1_060),
+    "long": (950_000, 8_750, 12 * 1024),
+    "detector": (80_000, 14_600, 4_550),
+    "separable": (179_000, 9_700, 6_950),
+    "dense": (9_600, 12_200, 580),
 }
 
 
@@ -63,15 +63,17 @@ def test_one_profile_mark_follows_each_step(name, tmp_path):
     assert " + ".join(network.step_names) == " + ".join(layer.name for layer in network.layers)
 
 
-@pytest.mark.parametrize(("name", "instructions"), [("cable", 251_000), ("detector", 602_000)])
+@pytest.mark.parametrize(("name", "instructions"), [("cable", 119_000), ("detector", 245_000)])
 def test_a_cortex_m0_links_no_floating_point_or_heap(name, instructions, tmp_path):
     build = CortexBuild(read_network(named_tflite(name)), tmp_path, CORTEX_M0)
     assert build.worst_cost().instructions <= instructions
-    assert "__aeabi_lmul" in build.symbols
+    assert "arcforge_network_run" in build.symbols
     assert not [s for s in build.symbols if re.search(r"__aeabi_([fd]|u?[il]2[fd])|[sd]f[23]$|alloc|sbrk", s)]
 
 
-@pytest.mark.parametrize("path", ["-DARCFORGE_PORTABLE", "-D__ARM_FEATURE_DSP -D__thumb2__"])
+@pytest.mark.parametrize(
+    "path", ["-DARCFORGE_PORTABLE", "-D__thumb__", "-D__thumb__ -D__ARM_FEATURE_DSP -D__thumb2__"]
+)
 def test_cppcheck_finds_nothing(path, tmp_path):
     models = [named_tflite("cable"), (FIXTURES / "causal.tflite").read_bytes(), random_chain(1)]
     for number, model in enumerate(models):

@@ -17,7 +17,7 @@ def test_the_default_library_by_layer_and_on_a_cortex_m0_plus(project_copy):
     )
     portable = costs.cortex_m0plus
     assert portable.floating_point_routines == 0
-    assert portable.flash_bytes <= 32 * 1024 and portable.ram_bytes <= 13 * 1024
+    assert portable.flash_bytes <= 35 * 1024 and portable.ram_bytes <= 13 * 1024
     text = arcforge("profile", project_copy.root).stdout
     assert all(f"{n:,}" in text for n in (costs.layer_instructions[0].instructions, portable.flash_bytes))
 

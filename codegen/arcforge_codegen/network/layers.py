@@ -51,8 +51,13 @@ class Rescale:
 
     @property
     def is_narrowing(self) -> bool:
-        """Every multiplier is below a half and every sum can be doubled, which allows the short form."""
-        return self.largest_sum < 2**30 and all(m.exponent < 0 for m in self.multipliers)
+        """Every multiplier is below a half and every sum has bits to spare, which allows the short form."""
+        return self.largest_sum < 2**29 and all(m.exponent < 0 for m in self.multipliers)
+
+    @property
+    def early_zero(self) -> int:
+        """`zero` if it can be added before the shift, which is free, and otherwise 0."""
+        return self.zero if self.is_narrowing and all(m.exponent >= -22 for m in self.multipliers) else 0
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,10 @@ class Convolution:
     @property
     def taps(self) -> int:
         return self.weights[0].size
+
+    def weight_rows(self, multiple: int = 1) -> np.ndarray:
+        """A row for each filter, with zeros up to a `multiple` of taps."""
+        return np.pad(self.weights.reshape(self.filters, -1), ((0, 0), (0, -self.taps % multiple)))
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,8 @@
 
 import re
 
-import numpy as np
-
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.network import interpreter
-from arcforge_codegen.network.blocks import filters_in_a_group, stored_taps
 from arcforge_codegen.network.flatbuffer import DAMAGE, Graph, read_graph
 from arcforge_codegen.network.fusion import fuse
 from arcforge_codegen.network.layers import Convolution, Layer
@@ -14,8 +11,8 @@ from arcforge_codegen.network.operators import read_layers
 from arcforge_codegen.network.schedule import plan
 from arcforge_codegen.rendering import Sources, render, render_folder
 
-# Every network shares the two headers of arithmetic.
-_OWN_NAME = re.compile(r"\barcforge(?=_model|_network(?!_math|_dsp))", re.IGNORECASE)
+# Every network shares the headers of arithmetic.
+_OWN_NAME = re.compile(r"\barcforge(?=_model|_network(?!_math|_dsp|_thumb))", re.IGNORECASE)
 
 
 class Network:
@@ -66,8 +63,6 @@ class Network:
             steps=self._steps,
             schedule=self._schedule,
             resolver_methods=[interpreter.resolver_method(name) for name in self.operators],
-            filters_in_a_group=filters_in_a_group,
-            weight_rows=_weight_rows,
         )
         return {renamed(path): renamed(text) for path, text in sources.items()}
 
@@ -89,8 +84,3 @@ def read_network(model: bytes) -> Network:
         raise
     except DAMAGE as error:
         raise CodegenError(f"the .tflite file is corrupt: {error}") from error
-
-
-def _weight_rows(layer: Convolution) -> np.ndarray:
-    rows = layer.weights.reshape(layer.filters, -1)
-    return np.pad(rows, ((0, 0), (0, stored_taps(layer) - layer.taps)))

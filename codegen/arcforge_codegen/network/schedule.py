@@ -12,7 +12,8 @@ from itertools import groupby, pairwise
 
 from arcforge_codegen.network.blocks import LDRD_REACH, QUAD, Block, choose_block
 from arcforge_codegen.network.fusion import Step
-from arcforge_codegen.network.layers import LEVELS, Lookup, Window
+from arcforge_codegen.network.layers import LEVELS, Convolution, Lookup, Window
+from arcforge_codegen.network.thumb import CENTRED_AT_ONCE, ThumbKernel, choose_thumb_kernel
 
 # In levels, of two bytes each.
 LARGEST_WHOLE_BUFFER = 1536
@@ -56,9 +57,17 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Kernels:
+    """A convolution's, for cores with the DSP extension and without."""
+
+    dsp: Block
+    thumb: ThumbKernel | None
+
+
+@dataclass(frozen=True)
 class Schedule:
     stages: list[Stage]
-    blocks: list[Block | None]
+    kernels: list[Kernels | None]
     origins: dict[int, int]
     """Where each buffer starts in the scratch memory, in levels."""
     scratch_levels: int
@@ -77,14 +86,20 @@ def plan(steps: list[Step], inputs: int) -> Schedule:
         for span in spans
     ]
     calls = [(call, tile.repeats) for stage in stages for tile in stage.tiles for call in tile.calls]
-    blocks = [
-        choose_block(
+    kernels = [
+        _kernels(
             step, [c.count for c, repeats in calls if c.function == _function(i) for _ in range(repeats)]
         )
         for i, step in enumerate(chain)
     ]
-    origins, levels = _lay_out(spans, _buffer_sizes(chain, blocks, calls))
-    return Schedule(stages, blocks[1:], origins, levels)
+    origins, levels = _lay_out(spans, _buffer_sizes(chain, kernels, calls))
+    return Schedule(stages, kernels[1:], origins, levels)
+
+
+def _kernels(step: Step, row_counts: list[int]) -> Kernels | None:
+    if not isinstance(step.layer, Convolution):
+        return None
+    return Kernels(choose_block(step, row_counts), choose_thumb_kernel(step, row_counts))
 
 
 def _function(index: int) -> str:
@@ -177,17 +192,24 @@ class _Tiler:
         self.held_from[index], self.held_to[index] = start, max(held_to, end)
 
 
-def _buffer_sizes(chain: list[Step], blocks: list[Block | None], calls: list[tuple[Call, int]]) -> list[int]:
-    """The levels that calls touch in each buffer, with the rows and taps by which a DSP block overruns."""
+def _touched(step: Step, kernels: Kernels | None, rows: int) -> tuple[int, int]:
+    """The levels that a call reads and writes, with those by which a kernel overruns."""
+    if kernels is None:
+        return step.reach(rows), rows * step.width
+    centred = step.reach(rows) + CENTRED_AT_ONCE - 1
+    rows += -rows % (kernels.dsp.positions // step.pool_size)
+    return max(centred, step.reach(rows) + QUAD - 1), rows * step.width
+
+
+def _buffer_sizes(
+    chain: list[Step], kernels: list[Kernels | None], calls: list[tuple[Call, int]]
+) -> list[int]:
     sizes = [0] * (len(chain) + 1)
-    kernels = {_function(index): kernel for index, kernel in enumerate(zip(chain, blocks, strict=True))}
+    steps = {_function(index): step for index, step in enumerate(zip(chain, kernels, strict=True))}
     for call, repeats in calls:
         read = written = call.count
-        if call.function in kernels:
-            step, block = kernels[call.function]
-            unit = block.positions // step.pool_size if block else 1
-            rows = math.ceil(call.count / unit) * unit
-            read, written = step.reach(rows) + (QUAD - 1 if block else 0), rows * step.width
+        if call.function in steps:
+            read, written = _touched(*steps[call.function], call.count)
         for address, levels in ((call.source, read), (call.target, written)):
             if isinstance(address, Address):
                 end = address.start + address.offset + (repeats - 1) * address.per_tile + levels

@@ -89,7 +89,7 @@ class Profile:
     own_model: str | None
     layer_instructions: list[LayerCost] = field(default_factory=list)
     cortex_m0plus: Footprint | None = None
-    """The portable path. Only `profile` fills in this and the layers."""
+    """Only `profile` fills in this and the layers."""
 
     def over_budget(self, settings: Settings) -> list[str]:
         """The budgets are the detector's, so they do not bind a network alone."""

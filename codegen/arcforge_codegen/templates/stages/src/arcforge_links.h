@@ -33,6 +33,11 @@ typedef struct {
 INLINE void append_leaky_sums(tensor_t from, const uint8_t *restrict shares_q8, size_t count,
                               int16_t *restrict sums_q7, int8_t *restrict to)
 {
+    int32_t half_q8 = 128;
+#if defined(__GNUC__) && defined(__thumb2__)
+    /* In a register, it joins the multiply. */
+    __asm__("" : "+r"(half_q8));
+#endif
     for (size_t place = 0; place < from.places; place++) {
         const int8_t *restrict const row = from.values + place * from.channels;
         memcpy(to, row, from.channels);
@@ -41,9 +46,9 @@ INLINE void append_leaky_sums(tensor_t from, const uint8_t *restrict shares_q8, 
             UNROLLED
             for (size_t c = 0; c < from.channels; c++) {
                 const int32_t gap_q7 = 128 * (row[c] - from.zero_point) - sums_q7[c];
-                const int32_t sum_q7 = sums_q7[c] + ((gap_q7 * shares_q8[first + c] + 128) >> 8);
+                const int32_t sum_q7 = sums_q7[c] + ((gap_q7 * shares_q8[first + c] + half_q8) >> 8);
                 sums_q7[c] = (int16_t)sum_q7;
-                to[c] = (int8_t)(((sum_q7 + 64) >> 7) + from.zero_point);
+                to[c] = (int8_t)((sum_q7 + 64 + 128 * from.zero_point) >> 7);
             }
             sums_q7 += from.channels;
             to += from.channels;

@@ -13,9 +13,6 @@ typedef struct {
     uint32_t second;
 } pair_t;
 
-/* Stores four weights in the order in which SXTB16 takes them out. */
-#define TAPS(a, b, c, d) a, c, b, d
-
 /* LOAD_ALIGNED does not tell the compiler what it reads, so this goes before and after its uses. */
 #define MEMORY_BARRIER() __asm__ volatile("" ::: "memory")
 
@@ -24,10 +21,6 @@ typedef struct {
     __asm__ volatile("ldrd %0, %1, [%2, %3]" \
                      : "=r"((pair).first), "=r"((pair).second) \
                      : "r"(array), "i"(sizeof *(array) * (offset)))
-
-/* Hides a pointer's value. Otherwise the compiler loads through it a whole pass early, or keeps one more
- * pointer for each offset from it. */
-#define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer))
 
 INLINE uint32_t load_word(const void *address)
 {
@@ -52,6 +45,21 @@ INLINE pair_t unpack(uint32_t word)
     return weights;
 }
 
+/* Two filters share 16-bit weights: the first's plus 256 times the second's. So only the first's need unpacking. */
+INLINE pair_t first_of_pair(pair_t both)
+{
+    pair_t weights;
+    __asm__ volatile("sxtb16 %0, %1" : "=r"(weights.first) : "r"(both.first));
+    __asm__ volatile("sxtb16 %0, %1" : "=r"(weights.second) : "r"(both.second));
+    return weights;
+}
+
+/* The second filter's products, from the sums over the shared weights, which may wrap, and over the first's. */
+INLINE int32_t second_of_pair(int32_t both, int32_t first)
+{
+    return (int32_t)((uint32_t)both - (uint32_t)first) >> 8;
+}
+
 INLINE int32_t add_one(int32_t sum, int32_t level, int32_t weight)
 {
     int32_t result;
@@ -67,12 +75,20 @@ INLINE int32_t add_two(int32_t sum, pair_t x, pair_t w)
     return result;
 }
 
-/* `sum` plus the products of all four. */
-INLINE int32_t add_four(int32_t sum, pair_t x, pair_t w)
+/* `sum` plus the products of all four, in a new register, so that sums can start from one bias. */
+INLINE int32_t start_four(int32_t sum, pair_t x, pair_t w)
 {
     int32_t result = add_two(sum, x, w);
     __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(result) : "r"(x.second), "r"(w.second));
     return result;
+}
+
+/* The same in place. */
+INLINE int32_t add_four(int32_t sum, pair_t x, pair_t w)
+{
+    __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(x.first), "r"(w.first));
+    __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(x.second), "r"(w.second));
+    return sum;
 }
 
 /* addend + a * b / 2^32, with halves rounded up. */
@@ -101,6 +117,17 @@ INLINE void widen_four(const int8_t *values, int16_t *levels)
     __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(second) : "r"(odd), "r"(even));
     __builtin_memcpy(levels, &first, sizeof first);
     __builtin_memcpy(levels + 2, &second, sizeof second);
+}
+
+/* Four levels as int8 values. */
+INLINE void narrow_four(const int16_t *levels, int8_t *values)
+{
+    const pair_t pair = load_pair(levels);
+    uint32_t even, odd;
+    __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(even) : "r"(pair.first), "r"(pair.second));
+    __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(odd) : "r"(pair.second), "r"(pair.first));
+    const uint32_t word = (even | odd << 8) ^ 0x80808080u;
+    __builtin_memcpy(values, &word, sizeof word);
 }
 
 #endif

@@ -19,10 +19,28 @@
 #define WORD_ALIGNED
 #endif
 
-#if defined(__ARM_FEATURE_DSP) && !defined(ARCFORGE_PORTABLE)
-#if defined(__GNUC__) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
+#if defined(__GNUC__) && defined(__thumb__) && !defined(__ARM_BIG_ENDIAN) && !defined(ARCFORGE_PORTABLE)
+#if defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
 #define NETWORK_DSP
+#elif !defined(__CC_ARM)
+#define NETWORK_THUMB
 #endif
+#endif
+
+/* Hides a pointer's value. Otherwise the compiler loads through it a whole pass early, or keeps one more
+ * pointer for each offset from it. */
+#if defined(NETWORK_DSP) || defined(NETWORK_THUMB)
+#define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer))
+#else
+#define OPAQUE(pointer)
+#endif
+
+/* On a host this would get in the vectoriser's way. */
+#if defined(__arm__) && defined(__GNUC__) && __GNUC__ >= 8
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLLED(count) PRAGMA(GCC unroll count)
+#else
+#define UNROLLED(count)
 #endif
 
 /* A host has memory to spare, and its vector multiply takes 16-bit values. */
@@ -32,11 +50,13 @@ typedef int16_t weight_t;
 typedef int8_t weight_t;
 #endif
 
-#ifdef NETWORK_DSP
+#if defined(NETWORK_DSP)
 #include "arcforge_network_dsp.h"
-#else
-#define TAPS(a, b, c, d) a, b, c, d
+#elif defined(NETWORK_THUMB)
+#include "arcforge_network_thumb.h"
+#endif
 
+#if !defined(NETWORK_DSP) && !defined(NETWORK_THUMB_1)
 /* addend + a * b / 2^32, with halves rounded up. */
 INLINE int32_t add_high_product(int32_t addend, int32_t a, int32_t b)
 {
@@ -54,7 +74,7 @@ typedef struct {
     int32_t bias;
     int32_t mantissa;
     int32_t shift;
-    int32_t half; /* 2^(shift - 1), or 0 unless the shift is positive */
+    int32_t addend; /* before a positive shift: a half, and in most layers the output's zero level */
 } filter_t;
 
 INLINE int32_t larger(int32_t a, int32_t b)
@@ -80,25 +100,28 @@ static inline int32_t rescale(int32_t sum, filter_t filter)
         return multiply_q31(sum * ((int32_t)1 << -filter.shift), filter.mantissa);
     }
     const int64_t product = multiply_q31(sum, filter.mantissa);
-    return (int32_t)((product + filter.half - (product < 0 ? 1 : 0)) >> filter.shift);
+    return (int32_t)((product + filter.addend - (product < 0 ? 1 : 0)) >> filter.shift);
 }
 
-/* rescale() for a positive shift and |sum| < 2^30. */
+/* rescale() for a positive shift and |sum| < 2^29. */
 INLINE int32_t rescale_down(int32_t sum, filter_t filter)
 {
-    return add_high_product(filter.half - (int32_t)((uint32_t)sum >> 31), (int32_t)((uint32_t)sum << 1),
+    return add_high_product(filter.addend - (int32_t)((uint32_t)sum >> 31), (int32_t)((uint32_t)sum << 1),
                             filter.mantissa) >> filter.shift;
 }
 
 /* rescale_down() before a ReLU, which hides the rounding of negative results. */
 INLINE int32_t rescale_down_positive(int32_t sum, filter_t filter)
 {
-    return add_high_product(filter.half, (int32_t)((uint32_t)sum << 1), filter.mantissa) >> filter.shift;
+    return add_high_product(filter.addend, (int32_t)((uint32_t)sum << 1), filter.mantissa) >> filter.shift;
 }
 
 /* The mean of `count` levels. Halves go away from int8 zero, which is level 128. */
 INLINE int32_t average(int32_t total, int32_t count)
 {
+    if (count == 2) {
+        return (total + (total >> 8)) >> 1;
+    }
     const uint32_t below_zero = (uint32_t)(total - 128 * count) >> 31;
     const uint32_t tie_break = count % 2 == 0 ? below_zero : 0u;
     return (int32_t)(((uint32_t)(total + count / 2) - tie_break) / (uint32_t)count);
@@ -106,10 +129,7 @@ INLINE int32_t average(int32_t total, int32_t count)
 
 INLINE int32_t add_products(int32_t sum, const int16_t *levels, const weight_t *weights, size_t count)
 {
-    /* On a host this would get in the vectoriser's way. */
-#if defined(__arm__) && defined(__GNUC__) && __GNUC__ >= 8
-#pragma GCC unroll 8
-#endif
+    UNROLLED(8)
     for (size_t i = 0; i < count; ++i) {
         sum += (int32_t)levels[i] * (int16_t)weights[i];
     }
@@ -120,30 +140,58 @@ INLINE int32_t add_products(int32_t sum, const int16_t *levels, const weight_t *
 INLINE int32_t add_channel_products(int32_t sum, const int16_t *levels, const int16_t *weights, size_t count,
                                     size_t channels)
 {
+    UNROLLED(9)
     for (size_t i = 0; i < count; ++i) {
-        sum += (int32_t)levels[i * channels] * weights[i];
+        sum += (int32_t)(uint16_t)levels[i * channels] * weights[i];
     }
     return sum;
 }
 
+#ifndef NETWORK_DSP
+/* Unsigned, because a Cortex-M0 has no signed load at a constant offset. */
+INLINE void widen_four(const int8_t *values, int16_t *levels)
+{
+    uint32_t sign = 0x80;
+    OPAQUE(sign);
+    UNROLLED(4)
+    for (size_t i = 0; i < 4; ++i) {
+        levels[i] = (int16_t)((uint8_t)values[i] ^ sign);
+    }
+}
+
+INLINE void narrow_four(const int16_t *levels, int8_t *values)
+{
+    UNROLLED(4)
+    for (size_t i = 0; i < 4; ++i) {
+        values[i] = (int8_t)(levels[i] - 128);
+    }
+}
+#endif
+
 static inline void widen(const int8_t *values, int16_t *levels, size_t count)
 {
-#ifdef NETWORK_DSP
-    for (; count >= 16; count -= 16, values += 16, levels += 16) {
-        widen_four(values, levels);
-        widen_four(values + 4, levels + 4);
-        widen_four(values + 8, levels + 8);
-        widen_four(values + 12, levels + 12);
+    for (const int8_t *const end = values + count / 16 * 16; values != end; values += 16, levels += 16) {
+        OPAQUE(values);
+        OPAQUE(levels);
+        UNROLLED(4)
+        for (size_t i = 0; i < 16; i += 4) {
+            widen_four(values + i, levels + i);
+        }
     }
-#endif
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < count % 16; ++i) {
         levels[i] = (int16_t)(values[i] + 128);
     }
 }
 
 static inline void narrow(const int16_t *levels, int8_t *values, size_t count)
 {
-    for (size_t i = 0; i < count; ++i) {
+    for (const int8_t *const end = values + count / 8 * 8; values != end; values += 8, levels += 8) {
+        OPAQUE(values);
+        OPAQUE(levels);
+        narrow_four(levels, values);
+        narrow_four(levels + 4, values + 4);
+    }
+    for (size_t i = 0; i < count % 8; ++i) {
         values[i] = (int8_t)(levels[i] - 128);
     }
 }
