@@ -20,10 +20,7 @@ _LAST_RETRY_S = 0.8
 _REFUSALS: dict[int, str] = {
     Reply.UNKNOWN: "its image does not accept that request",
     Reply.MALFORMED: "it found the request malformed",
-    Reply.GONE: (
-        "it does not hold those samples; the link or this computer may be too slow for them, and many fast "
-        "channels need a higher board.baud"
-    ),
+    Reply.GONE: "it does not hold those samples; the link or this computer may be too slow for them",
 }
 
 

@@ -10,6 +10,7 @@ VERSION = 1
 IN_FLIGHT = 8
 BLOCK_SAMPLES = 256
 
+_HEADER_BYTES = 4
 _GROUP = 16
 _FULL_RUN = 254
 _BITS = np.arange(16)
@@ -98,6 +99,13 @@ def pack_samples(frames: NDArray[np.int16]) -> bytes:
     bits = np.unpackbits(folded.view(np.uint8), bitorder="little").reshape(-1, 16)
     stream = np.packbits(bits[_bits_in_use(widths, len(folded))], bitorder="little")
     return len(folded).to_bytes(2, "little") + widths.tobytes() + stream.tobytes()
+
+
+def baud_to_stream(frames: NDArray[np.int16], rate_hz: int) -> float:
+    """What the replies with these `(frames, channels)` counts take in real time, at ten bits a byte."""
+    step = BLOCK_SAMPLES // frames.shape[1]
+    blocks = (pack_samples(frames[at : at + step]) for at in range(0, len(frames), step))
+    return 10 * sum(len(encode_frame(bytes(_HEADER_BYTES) + each)) for each in blocks) * rate_hz / len(frames)
 
 
 def unpack_samples(block: bytes, channels: int) -> NDArray[np.int16]:

@@ -1,6 +1,7 @@
 """The production application with a voltage and a unipolar channel beside the current."""
 
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from arcforge.bench import capturing
 from arcforge.recordings import read_manifests
 from arcforge.settings.board import BoardSettings
 from arcforge_codegen.errors import CodegenError
-from arcforge_hil import Build, Cause
+from arcforge_hil import Build, Cause, DeviceError
 from firmware.detectors import RATE, THREE_CHANNELS, THREE_WIRED, generate, light_library, three_channels
 from firmware.simulated_board import compile_production, power_on
 from firmware.test_build import assert_cppcheck_finds_nothing
@@ -101,6 +102,18 @@ def test_a_capture_reads_back_as_the_projects_channels(board_with, tmp_path):
     expected = counts / 2048 * [100, 500, 3.3]
     np.testing.assert_allclose(entry.load_sensors(THREE_CHANNELS).samples, expected)
     np.testing.assert_allclose(entry.load_sensors(THREE_CHANNELS[:1]).samples, expected[:, :1])
+
+
+def test_a_capture_that_outruns_the_port_names_the_baud_that_it_needs(firmware, tmp_path):
+    def fall_behind(frames):
+        error = DeviceError("it does not hold those samples")
+        error.partial = np.tile(np.int16([[-2048] * 3, [2047] * 3]), (RATE // 20, 1))
+        raise error
+
+    device = SimpleNamespace(build=Build.read(firmware.device_json), capture=fall_behind)
+    # Three times the 87 kB a second that test_device.py counts on the wire for one such channel.
+    with pytest.raises(DeviceError, match=r"takes 2,6\d\d,\d+ baud, and the port has 921,600"):
+        capturing.capture(device, tmp_path / "run.csv", 1)
 
 
 def test_the_bench_takes_amperes_and_volts(firmware):

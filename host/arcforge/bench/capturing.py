@@ -13,6 +13,9 @@ from arcforge.errors import InputError
 from arcforge.files import require_new, write_file
 from arcforge.recordings.new_rows import with_rows
 from arcforge_hil import Build, Device, DeviceError
+from arcforge_hil.protocol import baud_to_stream
+
+_USABLE_SHARE = 0.95  # of the port's speed
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ def _columns(build: Build) -> dict[str, str]:
     return {each.name: f"{each.name} ({each.unit})" if each.unit else each.name for each in build.inputs}
 
 
+def _if_too_slow(counts: NDArray[np.int16], build: Build) -> str:
+    needed = baud_to_stream(counts[-build.rate_hz :], build.rate_hz)
+    if needed < _USABLE_SHARE * build.baud:
+        return ""
+    return f"\nThis input takes {needed:,.0f} baud, and the port has {build.baud:,}; raise board.baud"
+
+
 def capture(device: Device, path: Path, seconds: float | None, row: Row | None = None) -> float:
     """Write the next `seconds` of input to the new CSV `path`, or with None what led up to the trip.
 
@@ -69,7 +79,8 @@ def capture(device: Device, path: Path, seconds: float | None, row: Row | None =
         counts = device.trip_record() if seconds is None else device.capture(round(seconds * build.rate_hz))
     except DeviceError as error:
         if error.partial is not None and len(error.partial):
-            error.args = (f"{error}\nThe first {save(error.partial):g} s are in {path}",)
+            slow = "" if seconds is None else _if_too_slow(error.partial, build)
+            error.args = (f"{error}{slow}\nThe first {save(error.partial):g} s are in {path}",)
         raise
     if not len(counts):
         raise DeviceError(f"{device.name} tripped before it took a sample ({device.status().cause})")

@@ -97,7 +97,7 @@ class Profile:
             return []
         exceeded = [
             f"{name} is {getattr(self, name):,}, over the {limit:,} of budget.{name}"
-            for name, limit in settings.budget
+            for name, limit in settings.limits.items()
             if getattr(self, name) > limit
         ]
         return exceeded + self.timing.problems(settings)

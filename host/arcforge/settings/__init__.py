@@ -50,6 +50,11 @@ class Settings(Table):
         """Empty if only the trained detector knows them."""
         return ()
 
+    @property
+    def limits(self) -> dict[str, int]:
+        """The budgets, as they apply to this project."""
+        return {name: getattr(self.budget, name) for name in Budget.model_fields}
+
     def check_wiring(self) -> None:
         """So that a wrong pin shows before the minutes of training."""
         self.board.description().check_wiring(len(self.channel_names) or 1)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from arcforge.settings import Settings, VmdSettings, setting
+from arcforge.settings import Budget, Settings, VmdSettings, setting
 from arcforge.settings.channels import Auxiliary, Voltage
 from arcforge.tables import Table
 from arcforge_codegen.description import Adc, Channel
@@ -156,12 +156,24 @@ class SeriesArcTraining(Training):
         return self
 
 
+class ChannelBudget(Budget):
+    extra_channel_share: float = setting(
+        0.1, "Each channel beside the current raises the three budgets by this share.", 0, 1
+    )
+
+
 class SeriesArcSettings(ArcSettings):
+    budget: ChannelBudget = ChannelBudget()
     training: SeriesArcTraining = SeriesArcTraining()
     vmd: VmdSettings = VmdSettings()
     voltage: Voltage = Voltage()
     auxiliary_1: Auxiliary = Auxiliary()
     auxiliary_2: Auxiliary = Auxiliary()
+
+    @property
+    def limits(self) -> dict[str, int]:
+        factor = 1 + self.budget.extra_channel_share * len(self.extra_channels)
+        return {name: round(factor * limit) for name, limit in super().limits.items()}
 
     @property
     def auxiliaries(self) -> int:
