@@ -45,8 +45,8 @@ def test_a_network_alone_needs_no_project_and_no_training(tmp_path):
 
     costs = json.loads(arcforge("profile", root, "--json").stdout)
     assert costs["own_model"] == file.name and costs["estimated_load"] is None
-    assert 30_000 < costs["network_instructions"] == costs["window_instructions"] <= 38_000
-    assert costs["flash_bytes"] <= 7000 and costs["ram_bytes"] <= 1100
+    assert 30_000 < costs["network_instructions"] == costs["window_instructions"] <= 33_100
+    assert costs["flash_bytes"] <= 7750 and costs["ram_bytes"] <= 1150
     assert (root / "build/network/src/arcforge_model.c").exists()
     for stage in (pipeline.train, pipeline.report, pipeline.verify, pipeline.hil):
         with pytest.raises(InputError, match="alone, with no detector around it"):

@@ -220,7 +220,7 @@ def generate(
         return
     if own:
         _print_evaluation(load_model(own.folder(project))[0].evaluation)
-    out.print(f"The project is in {project.build / 'firmware'}, and the library alone in lib/arcforge there")
+    out.print(f"The project is in {project.build / 'firmware'}, and the library alone in {library}")
 
 
 @commands.command()

@@ -21,6 +21,7 @@ from arcforge_codegen.firmware import build_project, generate_project
 from arcforge_codegen.host import HostDetector, host_flags, shared_library
 from arcforge_codegen.library import Library, generate_library
 from arcforge_codegen.network import Network, read_network
+from arcforge_codegen.prefix import DEFAULT_PREFIX, with_prefix
 from arcforge_codegen.rendering import Sources
 
 if TYPE_CHECKING:
@@ -220,6 +221,18 @@ def _write_sources(project: Project, folder: Path, sources: Sources) -> None:
         console.print(f"Keeping your edits to {', '.join(edited)}")
 
 
+def _write_prefixed(project: Project, sources: Sources, original: Path) -> None:
+    """The copy of the library in `original` under the project's prefix, if it has one."""
+    folder, prefix = project.build / "library", project.settings.library.prefix
+    if edited := sorted(edited_files(folder)):
+        raise InputError(
+            f"{folder}: nothing would check your edits to {', '.join(edited)}; "
+            f"make them in {original} instead, and move these files away"
+        )
+    copy = {} if prefix == DEFAULT_PREFIX else with_prefix(sources, prefix)
+    _write_sources(project, folder, {f"{prefix}/{path}": text for path, text in copy.items()})
+
+
 def write_firmware(project: Project, model: TrainedModel) -> Library:
     library = generate_library(model.detector, model.tflite)
     known_verdicts = host_detector(project, library).run(model.known_input)
@@ -227,6 +240,7 @@ def write_firmware(project: Project, model: TrainedModel) -> Library:
         library, project.settings.board.description(), model.known_input, known_verdicts
     )
     _write_sources(project, project.build / "firmware", sources)
+    _write_prefixed(project, library.sources | library_edits(project), project.build / "firmware" / _LIBRARY)
     return library
 
 
@@ -240,7 +254,9 @@ def write_network(project: Project) -> tuple[Network, Sources]:
     console.print(f"Using {own} alone")
     network = read_network(content)
     _write_sources(project, folder, sources := network.library())
-    return network, sources | edited_files(folder)
+    sources |= edited_files(folder)
+    _write_prefixed(project, sources, folder)
+    return network, sources
 
 
 def generate(project: Project, workers: int | None = None) -> Path:
@@ -248,10 +264,13 @@ def generate(project: Project, workers: int | None = None) -> Path:
     with project.locked():
         if is_network_only(project):
             write_network(project)
-            return project.build / "network"
-        project.settings.check_wiring()
-        write_firmware(project, train(project, workers))
-        return project.build / "firmware" / _LIBRARY
+            folder = project.build / "network"
+        else:
+            project.settings.check_wiring()
+            write_firmware(project, train(project, workers))
+            folder = project.build / "firmware" / _LIBRARY
+    prefix = project.settings.library.prefix
+    return folder if prefix == DEFAULT_PREFIX else project.build / "library" / prefix
 
 
 def firmware_fingerprint(project: Project) -> str:

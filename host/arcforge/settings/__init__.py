@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from arcforge.settings.board import BoardSettings
 from arcforge.tables import Table
+from arcforge_codegen.prefix import DEFAULT_PREFIX, check_prefix
 
 SETTINGS_FILE = "arcforge.toml"
 
@@ -31,6 +32,18 @@ class Budget(Table):
     ram_bytes: int = setting(16_384, "RAM for the library alone, stack included.", 1)
 
 
+class LibrarySettings(Table):
+    prefix: str = setting(
+        DEFAULT_PREFIX,
+        "Starts the C names. Any other gives a copy in build/library, to link beside a second.",
+    )
+
+    @field_validator("prefix")
+    @classmethod
+    def _is_a_free_c_name(cls, prefix: str) -> str:
+        return check_prefix(prefix)
+
+
 class Settings(Table):
     """What every recipe has."""
 
@@ -39,11 +52,12 @@ class Settings(Table):
     seed: int = setting(0, "The same seed and settings give the same model.", 0, 2**32 - 1)
     data: Data = Data()
     budget: Budget = Budget()
+    library: LibrarySettings = LibrarySettings()
     board: BoardSettings = BoardSettings()
 
     def for_training(self) -> dict[str, Any]:
         """The settings that a trained model depends on."""
-        return self.model_dump(mode="json", exclude={"budget", "board", "verify"})
+        return self.model_dump(mode="json", exclude={"budget", "library", "board", "verify"})
 
     @property
     def channel_names(self) -> tuple[str, ...]:
