@@ -9,7 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from arcforge import standards
-from arcforge.pipeline.stages import entries_of, files_of
+from arcforge.errors import InputError
+from arcforge.pipeline.stages import entries_of, files_of, may_train
 from arcforge.project import SETTINGS_FILE, Project
 from arcforge.project.generated import edited_files
 from arcforge.project.own_model import own_model
@@ -34,7 +35,7 @@ def provenance_of(project: Project, model_hash: str) -> Provenance:
         "edited sources": [firmware / name for name in edited],
         "standard": [standard] if standard else [],
         "recordings to verify": _recordings(project, settings.verify_manifests),
-        "recordings to train on": _recordings(project, settings.data.manifests),
+        "recordings to train on": _training_recordings(project),
     }
     digests = {
         role: [_digest(path, project.root) for path in dict.fromkeys(paths)]
@@ -61,6 +62,16 @@ def _images(project: Project) -> dict[str, Path]:
 
 def _recordings(project: Project, manifests: tuple[str, ...]) -> list[Path]:
     return [*project.paths(manifests), *files_of(entries_of(project, manifests))]
+
+
+def _training_recordings(project: Project) -> list[Path]:
+    """A clone that only checks a committed model may lack them."""
+    try:
+        return _recordings(project, project.settings.data.manifests)
+    except InputError:
+        if may_train():
+            raise
+        return []
 
 
 def _digest(path: Path, root: Path) -> Digest:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 JUNIT_FILE = "verify.xml"
 REPORT_FILE = "report.html"
+NO_TRAINING = "ARCFORGE_NO_TRAINING"
 
 _LIBRARY = "lib/arcforge/"
 # What a model's origin holds besides the settings.
@@ -166,8 +168,32 @@ def _stored_if_trained_on(recordings: str, folder: Path) -> tuple[TrainedModel, 
     return None
 
 
+def may_train() -> bool:
+    return os.environ.get(NO_TRAINING, "").lower() in ("", "0", "false")
+
+
+def _committed_model(project: Project) -> TrainedModel:
+    """Where nothing may train. The recordings that it learnt from need not be there, but must not differ."""
+    advice = f"{NO_TRAINING} is set, so do that on your own computer, and commit build/model"
+    try:
+        model, origin = load_model(project.build / "model")
+    except DamagedModel as error:
+        raise InputError(f"{error}. {advice}") from None
+    changed = _changed(origin, project)
+    try:
+        changed |= {"data.manifests or their recordings"} if recordings_changed(project) else set()
+    except InputError as error:
+        console.print(f"Using the stored model without comparing it with its recordings: {error}")
+    if changed:
+        names = ", ".join(sorted(changed))
+        raise InputError(f"{project.root}: {names} changed since training; run `arcforge train`. {advice}")
+    return model
+
+
 def train_project_model(project: Project, workers: int | None) -> TrainedModel:
     """Train into build/model, unless the model there comes from the same settings and recordings."""
+    if not may_train():
+        return _committed_model(project)
     folder, model = project.build / "model", None
     with project.locked():
         entries = entries_of(project, project.settings.data.manifests)

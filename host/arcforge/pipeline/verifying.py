@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 def trained_files(project: Project) -> set[Path]:
-    return {entry.file.resolve() for entry in stages.entries_of(project, project.settings.data.manifests)}
+    """To tell them from the recordings to verify on. Without any of those, they need not be at hand."""
+    manifests = project.settings.data.manifests if project.settings.verify_manifests else ()
+    return {entry.file.resolve() for entry in stages.entries_of(project, manifests)}
 
 
 def _require_standard(project: Project, command: str) -> None:
