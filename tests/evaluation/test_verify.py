@@ -18,7 +18,7 @@ from arcforge.project import Project
 from arcforge.recordings import read_manifests
 from arcforge.standards import BUILT_IN, load_standard
 from arcforge.standards.grades import grades_of
-from arcforge_codegen.description import Detector
+from arcforge_codegen.description import Detector, Grade
 from arcforge_codegen.host import Verdicts
 from front_end.errors import CHAIN, FRONT_END
 
@@ -30,14 +30,19 @@ class TripsAt:
     def __init__(self, time_s):
         self.time_s = time_s
 
-    def run(self, counts):
-        self.last_counts = counts
-        return Verdicts(None, None, None, np.arange(1, len(counts) // 500 + 1) >= self.time_s * 100 - 1e-6)
+    def stream(self, blocks):
+        (self.last_counts,) = blocks
+        tripped = np.arange(1, len(self.last_counts) // 500 + 1) >= self.time_s * 100 - 1e-6
+        yield Verdicts(None, np.column_stack([0 * tripped, tripped]).astype(np.int8), None, tripped)
 
 
 def bench(trip_s):
     return Bench(
-        CHAIN, Detector(FRONT_END, CHAIN.adc, (), 1, None), TripsAt(trip_s), delay_s=0.025, workers=1
+        CHAIN,
+        Detector(FRONT_END, CHAIN.adc, ("normal", "arc"), 1, None, (Grade(1, 1, 1),)),
+        TripsAt(trip_s),
+        delay_s=0.025,
+        workers=1,
     )
 
 
@@ -157,6 +162,22 @@ def test_recordings_become_rows(tmp_path):
     assert not result.passed and result.rows_summary() == (
         "1 of 1 required rows of IEC pass (trials a row: 2); 1 of 2 of your recordings pass"
     )
+
+
+def test_a_recorded_arc_is_played_with_its_lead_in_and_held_to_the_limit_of_its_own_current(tmp_path):
+    np.save(tmp_path / "a.npy", 16 * 2**0.5 * np.sin(np.pi * np.arange(70_000) / 100))
+    rows = "a.npy,arc,g,10000,4,5,5\na.npy,arc,g,10000,5.5,7,"
+    (tmp_path / "m.csv").write_text(f"file,label,group,rate,start,end,arc_current\n{rows}")
+    entries, table = read_manifests(tmp_path / "m.csv"), IEC.break_times(230)
+    # Three seconds lead up to the first, and to the second only what follows the first.
+    masked, _ = bench(3.4).run_recordings(entries, table)
+    assert masked.passed and (masked.limit, masked.worst) == pytest.approx((0.5, 0.425))
+    early, late = bench(0.7).run_recordings(entries, table)
+    assert early.cells()[1] == "trip before arc" and early.failures[0].trip_s == pytest.approx(1.7)
+    assert (late.limit, late.worst) == pytest.approx((0.15, 0.225), 0.01)
+    (shown,) = late.failures
+    assert (shown.arc_s, shown.due_s, shown.trip_s) == pytest.approx((5.5, 5.625, 5.7), abs=0.002)
+    assert shown.start_s + 0.01 * (shown.trip_scores.index(0) + 1) == pytest.approx(5.7)
 
 
 def test_silence_after_an_arc_does_not_lengthen_its_limit_and_a_glimpse_is_no_pass(tmp_path):

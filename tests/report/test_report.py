@@ -25,7 +25,9 @@ from arcforge.project import Project
 from arcforge.project.own_model import OwnModel
 from arcforge.reports import page as report_page
 from arcforge.reports import plots
+from arcforge.reports.explanation import case_picture
 from arcforge.settings import Settings
+from arcforge.training.trip_scores import ArcBreaks, Break, GroupTrips, SimulatedCost, TripScores
 from arcforge_codegen.compilers import WARNINGS, cross_tool, host_compiler
 from arcforge_codegen.description import Adc, Channel
 from arcforge_codegen.host import Verdicts
@@ -167,6 +169,39 @@ def test_the_first_screen_does_not_flatter(render, changes, tone, words):
     assert page.tone == tone and words in page.first_screen
 
 
+def test_recordings_and_failures_are_explained_ahead_of_the_settings(render):
+    stages = ["before", "held out", "trained on"]
+    breaks = [
+        Break(seconds=None, fault="no trip"),
+        Break(seconds=0.6, fault="too late"),
+        Break(seconds=0.1, fault=None),
+    ]
+    trips = TripScores(
+        stages=stages,
+        arcs=[
+            ArcBreaks(
+                name="<i>a.csv", group="g", amps=5, limit_s=0.5, breaks=dict(zip(stages, breaks, strict=True))
+            )
+        ],
+        groups=[
+            GroupTrips(group="drill", healthy_s=1800, false_trips=dict(zip(stages, (4, 1, 0), strict=True)))
+        ],
+        costs=[SimulatedCost(cases="trials", count=490, before=5, after=12)],
+        worst=[FAILURE.model_copy(update={"title": "<b>worst.csv", "evidence": [1.0] * 12})],
+    )
+    evaluation = render.summary.evaluation.model_copy(update={"trips": trips})
+    page = render(evaluation=evaluation, verification=verification(row("a", 0.6)))
+    assert "from 5 to 12 of 490" in page.first_screen and "0 of 1 arcs in time" in page.first_screen
+    parts = [
+        "<i>a.csv g 5.0 A 500 ms no trip 600 ms (late) 100 ms",
+        "drill 0.50 hours 4 (8 an hour) 1 (2 an hour) 0",
+        "<b>worst.csv",
+        FAILURE.title,
+        "[simulation]",
+    ]
+    assert sorted(parts, key=page.text.index) == parts
+
+
 def test_firmware_that_differs_from_the_host_spoils_a_pass(render):
     hil = render.summary.hil.model_copy(deep=True)
     hil.streams[0].difference = "scores[0, 0] is 1"
@@ -237,7 +272,7 @@ def test_names_of_standards_rows_and_models_stay_text(render):
 
 
 def test_a_plots_title_is_not_read_as_mathematics():
-    assert plots.failures([FAILURE.model_copy(update={"title": "$x^$ \\"})]).startswith("data:image/png")
+    assert case_picture(FAILURE.model_copy(update={"title": "$x^$ \\"})).startswith("data:image/png")
 
 
 @pytest.mark.parametrize(("name", "shown"), [(f"{AWKWARD}]]>", f"{AWKWARD}]]>"), ("bell\a", "bell\\x07")])

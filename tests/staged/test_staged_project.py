@@ -10,7 +10,7 @@ from arcforge import pipeline
 from arcforge.datasets.trips import TEST_STREAM, WideCircuits
 from arcforge.errors import InputError
 from arcforge.project import Project
-from arcforge.recipes.series_arc import HalfCycleArc, SeriesArc, staged
+from arcforge.recipes.series_arc import HalfCycleArc, SeriesArc, learning, staged, trip_scoring
 from arcforge.settings.board import BoardSettings
 from arcforge.training.trained import load_model
 from arcforge.training.trips import stacked, trip_losses
@@ -95,8 +95,9 @@ def test_a_users_own_network_gets_the_half_cycle_features(project, tmp_path):
 
 
 def test_recordings_adapt_a_counting_detector_without_vmd(tmp_path, monkeypatch):
-    monkeypatch.setattr(staged, "_EXCERPTS", 16)
-    monkeypatch.setattr(staged, "_STEPS_AN_EPOCH", 1)
+    monkeypatch.setattr(learning, "simulated_costs", lambda *_: [])
+    monkeypatch.setattr(trip_scoring, "_FEWEST_LEVELS", 20)
+    monkeypatch.setattr(learning, "_STEPS_AN_EPOCH", 1)
     monkeypatch.setattr(staged, "_CALIBRATION_CAPTURES", 16)
     rows = [
         f"{n}.npy,{label},{n},{span}" for n in "01" for label, span in (("normal", "0,0.5"), ("arc", "0.5,"))
@@ -111,6 +112,16 @@ def test_recordings_adapt_a_counting_detector_without_vmd(tmp_path, monkeypatch)
     np.save(tmp_path / "arcing.npy", current(9, 2, arc_from_s=1))
     (arcing,) = pipeline.detect(project, [tmp_path / "arcing.npy"], rate=RATE_HZ)
     assert 1.1 <= arcing.trip_time_s < 1.2
+
+    trips = model.evaluation.trips
+    assert trips.stages == ["before", "held out", "trained on"] and trips.missed("held out") == 0
+    assert [arc.group for arc in trips.arcs] == ["0", "1"] and len(model.healthy_levels) == 20
+    # With no circuits, the sensitivity still moves the threshold and keeps the network.
+    text = "trip.sensitivity = 0.01\n" + (tmp_path / "arcforge.toml").read_text().partition("\n")[2]
+    calmer = pipeline.train(project_in(tmp_path, text))
+    assert (
+        calmer.tflite == model.tflite and calmer.detector.grades[0].margin > model.detector.grades[0].margin
+    )
 
 
 def test_other_weights_are_a_change_of_settings(tmp_path):

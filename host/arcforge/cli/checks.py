@@ -75,10 +75,8 @@ def verify(
     with cluster(scheduler):
         result = pipeline.verify(project, target, trials, soak_hours, workers)
     if as_json:
-        lean = {
-            "rows": {"__all__": {"failures": {"__all__": {"amperes"}}}},
-            **{soak: {"failures": {"__all__": {"amperes"}}} for soak in ("soak", "wide_soak")},
-        }
+        plotted = {"failures": {"__all__": {"amperes", "arc_scores", "trip_scores", "evidence"}}}
+        lean = {"rows": {"__all__": plotted}, "soak": plotted, "wide_soak": plotted}
         print_json(result.model_dump(mode="json", exclude=lean) | _outcome(project, result.passed))  # type: ignore[arg-type]
     else:
         group = None

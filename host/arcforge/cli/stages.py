@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from arcforge.cli.common import Directory, Scheduler, Workers, out
+from arcforge.cli.common import Directory, Scheduler, Workers, out, print_table
 from arcforge.errors import InputError
 from arcforge.files import require_new
 from arcforge.parallel import cluster
@@ -52,6 +52,10 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
             )
     for remark in evaluation.remarks:
         out.print(f"note    {remark}")
+    if trips := evaluation.trips:
+        out.print()
+        print_table(trips.table())
+        out.print("".join(f"\nWARNING {warning}" for warning in trips.warnings()))
 
 
 def print_hil(result: "HilResult") -> None:

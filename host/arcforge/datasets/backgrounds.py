@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from arcforge.datasets.captures import CaptureSet
+from arcforge.datasets.spool import release
 from arcforge.errors import InputError
 from arcforge_codegen.description import Adc
+
+_MOST_WINDOWS = 5000  # of each recording
 
 
 def with_backgrounds(recordings: CaptureSet, window_frames: int) -> Adc:
@@ -23,8 +26,10 @@ def with_backgrounds(recordings: CaptureSet, window_frames: int) -> Adc:
     levels, noises = [], []
     for capture in recordings.captures:
         is_healthy = recordings.window_labels(capture, window_frames)[0] == 0
-        counts = capture.counts[: len(is_healthy) * window_frames, numbers]
-        windows = counts.reshape(-1, window_frames, len(numbers))[is_healthy].astype(np.float32)
+        counts = capture.counts[: len(is_healthy) * window_frames]
+        chosen = np.flatnonzero(is_healthy)[:: 1 + is_healthy.sum() // _MOST_WINDOWS]
+        windows = counts.reshape(-1, window_frames, len(channels))[chosen][..., numbers].astype(np.float32)
+        release(counts)
         levels.append(windows.mean(axis=1))
         noises.append(np.diff(windows, axis=1).std(axis=1) / np.sqrt(2))
     found = np.vstack(

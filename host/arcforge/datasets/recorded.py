@@ -8,60 +8,86 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet, Intervals, intervals
+from arcforge.datasets.spool import BLOCK_FRAMES, release, spooled
 from arcforge.errors import InputError
 from arcforge.progress import track
 from arcforge.recordings import Entry, Recording, check_duplicates
-from arcforge.recordings.arc_input import LABELS, check_labels, read_sensors
+from arcforge.recordings.arc_input import LABELS, check_labels
 from arcforge.recordings.headings import fold
 from arcforge.recordings.mains import check_mains
 from arcforge.recordings.records import cut_record, load_channels, record_start
+from arcforge_codegen.description import Adc
 from arcforge_codegen.front_ends.record import cycle_frames
 
 _LEAST_ARC_A = 0.1
+# The search for copies holds this many samples in all, and so sees only the start of each long row.
+_COMPARED_SAMPLES, _LEAST_COMPARED_EACH = 16_000_000, 16_384
+_LARGEST_LOADED_BYTES = 32 << 20
 
 
 def _group_numbers(entries: Sequence[Entry]) -> dict[str, int]:
     return {group: number for number, group in enumerate(sorted({entry.group for entry in entries}))}
 
 
-def _arc_intervals(rows: Sequence[Entry], amperes: NDArray[np.floating], data: CaptureSet) -> Intervals:
-    spans_s = np.minimum([row.span_s for row in rows], len(amperes) / data.rate_hz)
-    edges_s = np.unique([0, len(amperes) / data.rate_hz, *spans_s.ravel()])
-    labels = intervals(edges_s, UNLABELLED)
+def _arc_intervals(rows: Sequence[Entry], counts: NDArray[np.int16], data: CaptureSet) -> Intervals:
+    spans_s = np.minimum([row.span_s for row in rows], len(counts) / data.rate_hz)
+    edges_s = np.unique([0, len(counts) / data.rate_hz, *spans_s.ravel()])
+    labels, adc = intervals(edges_s, UNLABELLED), data.adc
     for row, span_s in zip(rows, spans_s, strict=True):
+        own = counts[row.frames(len(counts), data.rate_hz)]
         covered = labels[slice(*np.searchsorted(edges_s, span_s))]
         covered["label"] = LABELS.index(row.label)
-        if row.label == "arc" and len(arcing := amperes[slice(*(span_s * data.rate_hz).astype(int))]):
-            # The current through the arc is not recorded, so it is taken to be all of it.
-            covered["arc_amps"] = np.clip(arcing.std(), _LEAST_ARC_A, data.adc.full_scale[0])
+        if row.label == "arc":
+            # Unless the row says how much of the current goes through the arc, all of it does.
+            amps = row.arc_amps or own[:BLOCK_FRAMES, 0].std() * adc.units_per_count[0]
+            covered["arc_amps"] = np.clip(amps, _LEAST_ARC_A, adc.full_scale[0])
     return labels
 
 
-def _current(entry: Entry, like: CaptureSet) -> Recording:
-    recording = entry.load_sensors(like.channels, like.mains_hz)
-    return replace(recording, samples=np.ascontiguousarray(recording.samples[:, 0]))
+def rows_by_capture(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Rows on one file share a capture, so that a short range keeps the cycles before it."""
+    rows = defaultdict(list)
+    for entry in entries:
+        rows[entry.file.resolve(), entry.channel, entry.scale, entry.rate_hz, entry.group].append(entry)
+    return list(rows.values())
+
+
+def file_counts(entries: Sequence[Entry], adc: Adc, rate_hz: int, mains_hz: float) -> list[NDArray[np.int16]]:
+    """Of each one's whole file."""
+    files = track(entries, "Reading recordings", len(entries))
+    streams = (map(adc.counts, each.stream_file(adc.channels, rate_hz, mains_hz)) for each in files)
+    return spooled(streams, len(adc.channels))
+
+
+def _to_compare(entry: Entry, counts: NDArray[np.int16], like: CaptureSet, most: int) -> Recording:
+    """The start of the row's current. A copy shows best in the file's own samples, if those fit in memory."""
+    if entry.file.stat().st_size <= _LARGEST_LOADED_BYTES:
+        own = entry.load_sensors(like.channels, like.mains_hz)
+    else:
+        own = Recording(counts[entry.frames(len(counts), like.rate_hz)], like.rate_hz, [], entry.file)
+    return replace(own, samples=np.array(own.samples[:most, 0], float))
 
 
 def read_currents(entries: Sequence[Entry], like: CaptureSet, window_frames: int) -> CaptureSet:
-    """For an arc detector. Rows on one file share a capture, so a short range keeps the cycles before it."""
+    """For an arc detector, in the order of `rows_by_capture`."""
     check_labels(entries)
-    check_duplicates(entries, [_current(e, like) for e in track(entries, "Reading recordings", len(entries))])
-    by_capture, groups = defaultdict(list), _group_numbers(entries)
-    for entry in entries:
-        by_capture[entry.file.resolve(), entry.channel, entry.scale, entry.rate_hz, entry.group].append(entry)
-
+    by_capture, groups = rows_by_capture(entries), _group_numbers(entries)
+    files = file_counts([rows[0] for rows in by_capture], like.adc, like.rate_hz, like.mains_hz)
     captures: list[Capture] = []
-    for rows in track(by_capture.values(), "Resampling recordings", len(by_capture)):
+    compared: dict[Entry, Recording] = {}
+    most = max(_COMPARED_SAMPLES // max(len(entries), 1), _LEAST_COMPARED_EACH)
+    for rows, counts in track(zip(by_capture, files, strict=True), "Labelling recordings", len(files)):
         first = rows[0]
-        values = read_sensors(
-            replace(first, start_s=None, end_s=None), like.channels, like.rate_hz, like.mains_hz
-        )
-        counts, labels = like.adc.counts(values), _arc_intervals(rows, values[:, 0], like)
         name = first.name if len(rows) == 1 else first.file.name
-        captures.append(Capture(len(captures), counts, labels, groups[first.group], name))
+        captures.append(
+            Capture(len(captures), counts, _arc_intervals(rows, counts, like), groups[first.group], name)
+        )
         if (like.window_labels(captures[-1], window_frames)[0] == UNLABELLED).all():
             window = "cycle" if window_frames * like.mains_hz > 0.75 * like.rate_hz else "half-cycle"
             raise InputError(f"{first.where}: {first.name} is shorter than one {window}")
+        compared |= {row: _to_compare(row, counts, like, most) for row in rows}
+        release(counts)
+    check_duplicates(entries, [compared[entry] for entry in entries])
     return replace(like, source="measured", captures=captures)
 
 

@@ -21,22 +21,31 @@ def excerpts_each(total: int, recordings: CaptureSet) -> int:
     return max(total // max(len(recordings.captures), 1), _LEAST_EXCERPTS_EACH)
 
 
+def varied(
+    data: CaptureSet, capture: Capture, start: int, frames: int, octaves: float, rng: np.random.Generator
+) -> Capture:
+    """A stretch with another gain, offset and polarity of its current. The voltage turns over with it."""
+    adc, gain = data.adc, 2 ** rng.uniform(-octaves, octaves)
+    values, sign = capture.counts[start : start + frames] * adc.units_per_count, rng.choice((-1, 1))
+    values *= [1 if channel.kind == "auxiliary" else sign for channel in data.channels]
+    values[:, 0] = gain * values[:, 0] + rng.uniform(-_EXCERPT_OFFSET_A, _EXCERPT_OFFSET_A)
+    start_s, known = start / data.rate_hz, capture.labels
+    labels = known[(known["end_s"] > start_s) & (known["start_s"] < start_s + frames / data.rate_hz)]
+    labels["start_s"] -= start_s
+    labels["end_s"] -= start_s
+    labels["arc_amps"] *= gain
+    return replace(capture, counts=adc.counts(values), labels=labels)
+
+
 def excerpts(count: int, frames: int, seed: int, data: CaptureSet, capture: Capture) -> Iterator[Capture]:
     """Stretches round labelled moments, at other phases, gains, offsets and polarities."""
-    rng, adc = np.random.default_rng([seed, capture.number]), data.adc
+    rng = np.random.default_rng([seed, capture.number])
     known = capture.labels[capture.labels["label"] != UNLABELLED]
     lengths_s = known["end_s"] - known["start_s"]
     for interval in rng.choice(known, count, p=lengths_s / lengths_s.sum()):
         moment = rng.uniform(interval["start_s"], interval["end_s"]) * data.rate_hz
         start = int(np.clip(moment - rng.integers(frames), 0, max(len(capture.counts) - frames, 0)))
-        gain = 2 ** rng.uniform(-_EXCERPT_GAIN_OCTAVES, _EXCERPT_GAIN_OCTAVES)
-        values = capture.counts[start : start + frames] * adc.units_per_count * gain * rng.choice((-1, 1))
-        labels = capture.labels.copy()
-        labels["start_s"] -= start / data.rate_hz
-        labels["end_s"] -= start / data.rate_hz
-        labels["arc_amps"] *= gain
-        counts = adc.counts(values + rng.uniform(-_EXCERPT_OFFSET_A, _EXCERPT_OFFSET_A))
-        yield replace(capture, counts=counts, labels=labels)
+        yield varied(data, capture, start, frames, _EXCERPT_GAIN_OCTAVES, rng)
 
 
 def recorders(count: int, margin: int, seed: int, data: CaptureSet, capture: Capture) -> Iterator[Capture]:

@@ -26,6 +26,7 @@ _FOCUS_S = 1.0
 # Run before the focus, so that the detector's memory is filled as it was.
 _LEAD_S = 1.0
 _SMOOTHING_DEGREES = 12
+_HALF_CYCLES_SHOWN = 12
 
 
 def trip_scores(scores: NDArray[np.int8], detector: Detector) -> NDArray[np.int16]:
@@ -116,6 +117,16 @@ class Evidence:
         distances = (np.abs((degrees - middle + 90) % 180 - 90) for middle in SECTORS)
         smoothed = [scores(np.clip(1.5 - distance / SECTOR_DEGREES, 0, 1)) for distance in distances]
         return cls(first, (scores(0 * degrees) - smoothed).T, degrees[(first - start) * window :])
+
+    def most_arc_like(self, arcs: NDArray[np.int16], detector: Detector) -> NDArray[np.int64]:
+        """Places in `falls`, given the whole stream's arc scores. If any reach the threshold, only those."""
+        own = arcs[self.first_window :][: len(self.falls)]
+        places = np.argsort(own, kind="stable")[-_HALF_CYCLES_SHOWN:]
+        flagged = own[places] >= detector.grades[0].margin
+        return places[flagged] if flagged.any() else places
+
+    def bars(self, arcs: NDArray[np.int16], detector: Detector) -> NDArray[np.float64]:
+        return np.asarray(self.falls[self.most_arc_like(arcs, detector)].mean(axis=0))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from arcforge.evaluation.detect import trip_time_s
 from arcforge.evaluation.explain import trip_scores
+from arcforge.evaluation.recorded import RecordedCase, play, read_cases
 from arcforge.evaluation.rows import Row
 from arcforge.evaluation.verification import SOAK_SEGMENT_S, households_in
 from arcforge.evaluation.verify import Bench, upper_per_hour
@@ -72,7 +72,7 @@ class Sweep:
     """By sensitivity: the bench's own, with other margins."""
 
     def _trips_s(self, counts: NDArray[np.int16]) -> list[float | None]:
-        scores = self.bench.target.run(counts).scores
+        scores = play(self.bench.target, counts).scores
         return [trip_time_s(trip_scores(scores, each) >= 0, each) for each in self.detectors.values()]
 
     def _trial(self, job: tuple[Row, int]) -> list[tuple[bool, bool]]:
@@ -88,9 +88,8 @@ class Sweep:
         trips_s = self._trips_s(self.bench.household(number)[1])
         return [math.inf if trip_s is None else trip_s for trip_s in trips_s]
 
-    def _recording_fails(self, table: BreakTimes | None, entry: Entry) -> list[bool]:
-        counts, _, limit_s = self.bench.recording(entry, table)
-        return [self.bench.fails(entry, limit_s, trip_s) for trip_s in self._trips_s(counts)]
+    def _recording_fails(self, case: RecordedCase) -> list[bool]:
+        return [bool(case.judged(trip_s, self.bench.delay_s).fault) for trip_s in self._trips_s(case.counts)]
 
     def run(
         self,
@@ -102,11 +101,13 @@ class Sweep:
         table: BreakTimes | None,
     ) -> Tradeoff:
         workers, households = self.bench.workers, max(households_in(hours), 1)
-        work, is_arc = (
-            partial(self._recording_fails, table),
+        cases, is_arc = (
+            read_cases(entries, self.bench.chain, table),
             np.array([e.label == "arc" for e in entries], bool),
         )
-        fails = list(parallel_map(work, entries, "Running recordings", workers, in_process=True))
+        fails = list(
+            parallel_map(self._recording_fails, cases, "Running recordings", workers, in_process=True)
+        )
         jobs = [(row, number) for row in rows for number in range(trials)]
         missed, unwanted = sum(map(np.array, parallel_map(self._trial, jobs, "Running the rows", workers))).T  # type: ignore[union-attr]
         trips, served_s = np.zeros((2, len(self.detectors)))

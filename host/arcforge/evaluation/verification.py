@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 from pydantic import BaseModel, ConfigDict
 
+from arcforge.training.trip_scores import ExplainedCase
+
 Measure = Literal["break time", "half-cycles", "trips", "no trip"]
 
 SOAK_SEGMENT_S = 10.0
@@ -17,16 +19,9 @@ SOAK_SEGMENT_S = 10.0
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class Failure(BaseModel):
-    title: str
+class Failure(ExplainedCase):
     number: int = 0
     """Of its trial or household."""
-    start_s: float
-    end_s: float
-    amperes: list[float]
-    """The lowest and highest current of each moment, in turn."""
-    arc_s: float | None
-    trip_s: float | None
 
 
 class RowResult(BaseModel):

@@ -59,9 +59,10 @@ def files_of(entries: list["Entry"]) -> list[Path]:
 
 
 def recordings_fingerprint(entries: list["Entry"]) -> str:
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (e.label, e.group, e.name, e.channel, e.scale or 1.0, e.rate_hz, e.start_s, e.end_s) for e in entries
     ]
+    rows += [(number, e.arc_amps) for number, e in enumerate(entries) if e.arc_amps]
     return fingerprint(rows, files=files_of(entries))
 
 

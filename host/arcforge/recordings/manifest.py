@@ -14,6 +14,8 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 from unicodedata import normalize
 
+import numpy as np
+
 from arcforge.errors import InputError
 from arcforge.recordings import workbooks
 from arcforge.recordings.amperes import load_amperes
@@ -21,14 +23,17 @@ from arcforge.recordings.cells import MAY_BE_THOUSANDS, decode, garbling_note, i
 from arcforge.recordings.formats import reading
 from arcforge.recordings.headings import SECONDS, fold, printable, unit_of
 from arcforge.recordings.recording import ChannelChoice, PathLike, Recording, Scale, load
-from arcforge.recordings.sensors import load_sensors
+from arcforge.recordings.sensors import load_sensors, stream_sensors
 from arcforge_codegen.description import Channel
 
 MAX_MANIFEST_BYTES = 32 << 20
 REQUIRED = ("file", "label", "group")
-OPTIONAL = ("channel", "scale", "rate", "start", "end")
+OPTIONAL = ("channel", "scale", "rate", "start", "end", "arc_current")
 
 _ALIASES = {
+    "arcamps": "arc_current",
+    "arccurrent": "arc_current",
+    "arccurrenta": "arc_current",
     "filename": "file",
     "channels": "channel",
     "samplerate": "rate",
@@ -37,6 +42,7 @@ _ALIASES = {
 }
 _HEADER = re.compile(r"([a-z_]+?)(?:time)?(?:_(k?hz|[mu]?s)|[(\[](.*)[)\]])?")
 _FORMULA = "(?=[-=+@])"
+_AMPERES = {"": 1.0, "a": 1.0, "arms": 1.0, "ma": 1e-3}
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6}
 # Typed times are rounded, so a range may end this far past its file.
 _END_SLACK_S = 0.001
@@ -79,6 +85,7 @@ class Entry:
     rate_hz: float | None = None
     start_s: float | None = None
     end_s: float | None = None
+    arc_amps: float | None = None  # of the arc's own load, where others run beside it
     _shared: _SharedFile = field(default_factory=_SharedFile, repr=False, compare=False)
 
     @property
@@ -97,6 +104,26 @@ class Entry:
         """The row's `(frames, channels)` for an arc detector. Its whole file is checked."""
         return self._range(load_sensors, wanted, self.channel, self.scale, self.rate_hz, mains_hz)
 
+    def stream_file(self, wanted: Sequence[Channel], rate_hz: float, mains_hz: float) -> Iterator[np.ndarray]:
+        """The same of the whole file, at `rate_hz` and in blocks."""
+        try:
+            yield from stream_sensors(
+                self.file, wanted, rate_hz, self.channel, self.scale, self.rate_hz, mains_hz
+            )
+        except InputError as error:
+            raise InputError(f"{self.where}: {error}") from error
+
+    def frames(self, length: int, rate_hz: float) -> slice:
+        """The row's own, of a file with `length` of them."""
+        start_s, end_s = self.start_s or 0.0, self.end_s or length / rate_hz
+        start, end = round(start_s * rate_hz), min(round(end_s * rate_hz), length)
+        if end - start < 2 or end_s > length / rate_hz + max(_END_SLACK_S, 1 / rate_hz):
+            raise InputError(
+                f"{self.where}: {start_s:g} to {end_s:g} s is not within {self.file}, which lasts "
+                f"{length / rate_hz:g} s; times count from the file's first sample"
+            )
+        return slice(start, end)
+
     def _range(self, read: Callable[..., Recording], *options: object) -> Recording:
         try:
             whole = self._shared.load(read, self.file, *options)
@@ -104,14 +131,7 @@ class Entry:
             raise InputError(f"{self.where}: {error}") from error
         if self.start_s is None and self.end_s is None:
             return whole
-        start_s, end_s = self.start_s or 0.0, self.end_s or whole.duration_s
-        samples = whole.samples[round(start_s * whole.rate_hz) : round(end_s * whole.rate_hz)]
-        if len(samples) < 2 or end_s > whole.duration_s + max(_END_SLACK_S, 1 / whole.rate_hz):
-            raise InputError(
-                f"{self.where}: {start_s:g} to {end_s:g} s is not within {self.file}, which lasts "
-                f"{whole.duration_s:g} s; times count from the file's first sample"
-            )
-        return replace(whole, samples=samples.copy())
+        return replace(whole, samples=whole.samples[self.frames(len(whole.samples), whole.rate_hz)].copy())
 
 
 def read_manifests(paths: Iterable[PathLike] | PathLike) -> list[Entry]:
@@ -278,12 +298,14 @@ def _entry(manifest: Path, where: str, row: dict[str, str], units: dict[str, str
         if not row[name]:
             raise InputError(f"{where}: the {name}{' name' * (name == 'file')} is empty")
     scale = parse_scale(where, row.get("scale"))
-    rate, start, end = (
+    rate, start, end, amps = (
         _number(where, name, row[name], units[name]) if row.get(name) else None
-        for name in ("rate", "start", "end")
+        for name in ("rate", "start", "end", "arc_current")
     )
     if rate is not None and rate <= 0:
         raise InputError(f"{where}: the rate must be above zero")
+    if amps is not None and amps <= 0 and fold(row["label"]) == "arc":
+        raise InputError(f"{where}: the arc_current must be above zero, or empty if it is not known")
     if (start or 0) < 0 or (end is not None and end <= (start or 0)):
         raise InputError(f"{where}: start must be 0 or more and before end, in seconds from the first sample")
     name = printable(row["file"]).replace("\\", "/")
@@ -291,7 +313,7 @@ def _entry(manifest: Path, where: str, row: dict[str, str], units: dict[str, str
         name += f" [{start or 0:g} s to {f'{end:g} s' if end else 'the end'}]"
     file = _find(manifest, where, row["file"])
     label, group = printable(row["label"]), printable(row["group"])
-    return Entry(file, label, group, name, where, row.get("channel") or None, scale, rate, start, end)
+    return Entry(file, label, group, name, where, row.get("channel") or None, scale, rate, start, end, amps)
 
 
 def parse_scale(where: str, text: str | None) -> Scale:
@@ -311,6 +333,7 @@ def _number(where: str, name: str, cell: str, column_unit: str) -> float:
     factors = {
         "scale": 1.0 if parts[2] in ("", "x") else None,
         "rate": _HERTZ.get(unit + "hz" if unit in ("", "k") else unit),
+        "arc_current": _AMPERES.get(unit),
     }
     factor = factors.get(name, SECONDS.get(unit_of(unit or "s")))
     if not is_number(digits) or factor is None:

@@ -1,7 +1,7 @@
 """Filling the report's template."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle, groupby
 from typing import Any, Protocol, runtime_checkable
 
@@ -12,16 +12,16 @@ from arcforge.evaluation.detect import trip_time_s
 from arcforge.evaluation.verification import Verification, tightest, two_figures
 from arcforge.progress import track
 from arcforge.reports import plots
+from arcforge.reports.explanation import case_picture
 from arcforge.reports.summary import Provenance, Summary
 from arcforge.settings import Settings
 from arcforge.tables import commented_toml
 from arcforge.training.trained import TrainedModel
+from arcforge.training.trip_scores import ExplainedCase
 from arcforge_codegen.host import HostDetector
 
 # Enough to see what goes wrong, and few enough for a report that can be mailed.
 _MOST_FAILURE_PLOTS = 150
-# A picture must fit on a printed page.
-_FAILURES_A_PICTURE = 4
 
 _environment = Environment(
     loader=PackageLoader("arcforge.reports", ""),
@@ -78,8 +78,12 @@ def _waveforms(model: TrainedModel, host: HostDetector) -> Iterator[tuple[str, s
         yield f"{title}: {outcome}", plots.waveform(detector, counts, verdicts)
 
 
-def _failure_plots(verification: Verification) -> Iterator[tuple[str, int, int, list[str]]]:
-    """For the soak and each row that failed: its title, the failures shown and in all, and their pictures."""
+def _explained(cases: Sequence[ExplainedCase]) -> list[tuple[str, str]]:
+    return [(case.title, case_picture(case)) for case in cases]
+
+
+def _failure_plots(verification: Verification) -> Iterator[tuple[str, int, list[tuple[str, str]]]]:
+    """For the soak and each row that failed: its title, its count of failures, and those that are shown."""
     rows = sorted((row for row in verification.rows if row.failures), key=lambda row: not row.required)
     failed = [(f"{row.group}: {row.name}", row.failures, len(row.failures)) for row in rows if not row.wide]
     if (soak := verification.soak) and soak.failures:
@@ -94,8 +98,7 @@ def _failure_plots(verification: Verification) -> Iterator[tuple[str, int, int, 
     del failed[_MOST_FAILURE_PLOTS:]
     for title, cases, count in track(failed, "Plotting failures", len(failed)):
         shown = cases[: _MOST_FAILURE_PLOTS // len(failed)]
-        starts = range(0, len(shown), _FAILURES_A_PICTURE)
-        yield title, len(shown), count, [plots.failures(shown[n : n + _FAILURES_A_PICTURE]) for n in starts]
+        yield title, count, _explained(shown)
 
 
 def _verified(verification: Verification) -> dict[str, Any]:
@@ -118,6 +121,7 @@ def render_report(
 ) -> str:
     channels = model.detector.adc.channels
     names = [channel.name for channel in channels if len(channels) > 1 or not model.detector.grades]
+    trips = summary.evaluation.trips
     return _environment.get_template("report.html.j2").render(
         settings=settings,
         settings_text=commented_toml(settings),
@@ -127,6 +131,8 @@ def render_report(
         hil=summary.hil,
         cost=summary.profile,
         verified=_verified(summary.verification) if summary.verification else None,
+        trips=trips,
+        worst_recordings=_explained(trips.worst if trips else []),
         waveforms=list(_waveforms(model, host)),
         channels=list(zip(names, cycle(plots.CHANNEL_COLOURS))),
         modes=_modes_plot(model),

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from arcforge.decomposition import vmd
 from arcforge.evaluation.detect import trip_time_s
-from arcforge.evaluation.verification import Failure, RowResult
+from arcforge.evaluation.verification import RowResult
 from arcforge_codegen.description import Detector
 from arcforge_codegen.host import Verdicts
 
@@ -108,19 +108,4 @@ def trip_curve(rows: Sequence[RowResult]) -> str:
     plot.set_yticks([0.05, 0.1, 0.2, 0.5, 1], ["0.05", "0.1", "0.2", "0.5", "1"])
     plot.minorticks_off()
     figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9, labelspacing=0.2)
-    return data_uri(figure)
-
-
-def failures(cases: Sequence[Failure]) -> str:
-    figure, axes = new_figure(len(cases), 1.4)
-    for plot, case in zip(axes, cases, strict=True):
-        plot.plot(
-            np.linspace(case.start_s, case.end_s, len(case.amperes)), case.amperes, linewidth=0.5, color=_BLUE
-        )
-        for time_s, colour in ((case.arc_s, _ORANGE), (case.trip_s, _RED)):
-            if time_s is not None:
-                plot.axvline(time_s, color=colour)
-        set_title(plot, case.title)
-        plot.set_ylabel("A")
-    axes[-1].set_xlabel("seconds")
     return data_uri(figure)

@@ -43,7 +43,7 @@ class Int8Model:
     def host(self) -> HostDetector:
         return HostDetector(generate_library(self.detector, self.tflite))
 
-    @property
+    @cached_property
     def output_scale(self) -> float:
         return read_network(self.tflite).output_scale
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from arcforge.training.trip_scores import TripScores
+
 _WORST_LISTED = 10
 
 Confusion = list[list[int]]
@@ -61,6 +63,8 @@ class Evaluation(BaseModel):
     scores: list[Score]
     left_out: list[LeftOut] = []
     remarks: list[str] = []
+    trips: TripScores | None = None
+    """Of a staged detector that learnt from recordings."""
 
 
 def score(

@@ -22,6 +22,7 @@ _LEAST_TAIL = 10
 _FEW = 5
 _LEAST = 0.4
 _HEAVIER = 0.7
+_MOST_RAISE = 3.0
 # A trip logit is validated on circuits that are three times as long as the others. Its training
 # already weighs false trips more, so a threshold below 0 is of use.
 _TRIP_SHARE_FACTOR, _LEAST_TRIP = 3, -3.0
@@ -78,20 +79,38 @@ def levels_of(model: "Int8Model", scores: NDArray[np.number]) -> Levels:
     return tripping_levels(model.output_scale * leads(scores), model.detector.grades)
 
 
-def with_margins(detector: Detector, tflite: bytes, healthy: Levels, nuisance_share: float) -> Detector:
+def with_margins(
+    detector: Detector,
+    tflite: bytes,
+    healthy: Levels,
+    nuisance_share: float,
+    sensitivity: float | None = None,
+) -> Detector:
+    """`sensitivity` is given where `healthy` is of recordings alone.
+
+    A lab's few loads cannot vouch for all, so they only raise the threshold, from the logit at which the odds
+    of an arc are in inverse proportion to the sensitivity. One odd load must not make it deaf either.
+    """
     grades, step = detector.grades, read_network(tflite).output_scale
     # A grade that only names windows comes before that of a trip logit.
     naming = sum(grade.verdicts == 0 for grade in grades)
     share, least = (_TRIP_SHARE_FACTOR * nuisance_share, _LEAST_TRIP) if naming else (nuisance_share, _LEAST)
-    margins = [_LEAST] * naming + choose_margins(healthy, grades[naming:], share, least)
+    margins = choose_margins(healthy, grades[naming:], share, least if sensitivity is None else -math.inf)
+    if sensitivity is not None:
+        least = _LEAST - math.log(sensitivity)
+        raised = np.clip(margins, least, least + _MOST_RAISE).tolist()
+        margins = raised if len(healthy) > _LEAST_TAIL else [least] * len(margins)
+    margins = [_LEAST] * naming + margins
     # Two int8 scores differ by at most 255.
     steps = [min(round(margin / step + 0.5), 256) for margin in margins]
     return replace(detector, grades=tuple(replace(g, margin=n) for g, n in zip(grades, steps, strict=True)))
 
 
-def thresholded(model: "Int8Model", healthy: Levels, nuisance_share: float) -> "Int8Model":
+def thresholded(
+    model: "Int8Model", healthy: Levels, nuisance_share: float, sensitivity: float | None = None
+) -> "Int8Model":
     """It keeps the levels, if they are enough to set thresholds by, for a change of sensitivity."""
-    detector = with_margins(model.detector, model.tflite, healthy, nuisance_share)
+    detector = with_margins(model.detector, model.tflite, healthy, nuisance_share, sensitivity)
     return replace(
         model, detector=detector, healthy_levels=healthy if len(healthy) > _LEAST_TAIL else NO_LEVELS
     )

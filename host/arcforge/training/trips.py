@@ -35,7 +35,6 @@ _MOST_COPIES = torch.tensor([3.0, 1.0, 0.4])
 # Of each batch, these go without VMD, so that the same weights serve a project that turns it off.
 _WITHOUT_VMD = 6
 _STRIDE_POINTS = 8
-_RECORDED_EACH_BATCH = 8
 
 
 def in_parts(numbers: Sequence[int]) -> list[Sequence[int]]:
@@ -47,6 +46,11 @@ def stacked(examples: Sequence[TripExample]) -> list[torch.Tensor]:
     return [torch.from_numpy(np.stack(column)) for column in list(zip(*examples, strict=True))[:6]]
 
 
+def highest(logits: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+    """The soft maximum of each capture's trip logit over its chosen windows."""
+    return (_SHARPNESS * logits[..., 1].where(chosen, _FAR_BELOW)).logsumexp(1) / _SHARPNESS
+
+
 def trip_losses(
     logits: torch.Tensor, arcs: torch.Tensor, trips: torch.Tensor, weights: torch.Tensor
 ) -> torch.Tensor:
@@ -54,11 +58,10 @@ def trip_losses(
 
     Its highest trip logit must be low before an arc, and high before the arc's limit.
     """
-
-    def highest(chosen: torch.Tensor) -> torch.Tensor:
-        return (_SHARPNESS * logits[..., 1].where(chosen, _FAR_BELOW)).logsumexp(1) / _SHARPNESS
-
-    false_trip, miss = functional.softplus(highest(trips < 0)), functional.softplus(-highest(trips > 0))
+    false_trip, miss = (
+        functional.softplus(highest(logits, trips < 0)),
+        functional.softplus(-highest(logits, trips > 0)),
+    )
     windows = (functional.softplus(-arcs * logits[..., 0]) * (arcs != 0)).mean(1)
     misses = weights * _HOPELESS_LOSS * torch.log1p(miss / _HOPELESS_LOSS)
     return torch.stack([_FALSE_TRIP_WEIGHT * false_trip, misses, _WINDOW_WEIGHT * windows], 1)
@@ -67,16 +70,11 @@ def trip_losses(
 @dataclass(frozen=True)
 class _Tripping:
     simulated: Sequence[TripExample]
-    recorded: Sequence[TripExample]
     rng: np.random.Generator
 
     def batches(self, steps: int) -> Iterator[list[TripExample]]:
-        recorded = 0 if not self.recorded else _RECORDED_EACH_BATCH if self.simulated else BATCH
         for _ in range(steps):
-            parts = (self.simulated, BATCH - recorded), (self.recorded, recorded)
-            yield [
-                part[n] for part, count in parts if count for n in self.rng.integers(len(part), size=count)
-            ]
+            yield [self.simulated[n] for n in self.rng.integers(len(self.simulated), size=BATCH)]
 
     def loss(self, network: StagedNetwork, batch: list[TripExample]) -> torch.Tensor:
         traces, features, mains, *targets = stacked(batch)
@@ -92,7 +90,6 @@ class _Tripping:
 def fit_trips(
     network: StagedNetwork,
     simulated: Sequence[TripExample],
-    recorded: Sequence[TripExample],
     steps: int,
     rate: float,
     rng: np.random.Generator,
@@ -100,7 +97,7 @@ def fit_trips(
     part: tuple[float, float] = (0, 1),
 ) -> None:
     regime = Regime("muon", rate, _WEIGHT_DECAY, "trapezoid", part=part)
-    fit(network, _Tripping(simulated, recorded, rng), regime, steps, description)
+    fit(network, _Tripping(simulated, rng), regime, steps, description)
 
 
 @dataclass(frozen=True)
@@ -164,5 +161,5 @@ class Course:
                     f"Training, {index + 1} of {self.rounds}",
                 )
                 part = numbers.start / self.circuits, numbers.stop / self.circuits
-                fit_trips(network, pool, (), steps, self.rate, rng, title, part)
+                fit_trips(network, pool, steps, self.rate, rng, title, part)
             yield pool

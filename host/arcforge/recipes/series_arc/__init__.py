@@ -96,6 +96,10 @@ class SeriesArc(BaseArcRecipe):
             raise InputError(f"training.weights: {name!r} is neither a file, nor reference, nor none")
         return self.root / name
 
+    @property
+    def thresholds_from_recordings(self) -> bool:
+        return not self.settings.simulation.circuits
+
     def rules(self) -> list[list[float]]:
         """The reference weights are not among them, since an upgrade must not replace a model."""
         own = [[float(zlib.crc32(self.own_weights.read_bytes()))]] if self.own_weights else []
@@ -113,8 +117,8 @@ class SeriesArc(BaseArcRecipe):
 
     def train(self, entries: Sequence["Entry"], workers: int | None) -> "TrainedModel":
         from arcforge.datasets.backgrounds import with_backgrounds
-        from arcforge.recipes.series_arc.staged import train_staged_detector
+        from arcforge.recipes.series_arc.learning import train_staged_detector
 
         recordings = self.training_recordings(entries)
         recipe = replace(self, trained_adc=with_backgrounds(recordings, self.front_end.window_frames))
-        return train_staged_detector(recipe, recordings, workers)
+        return train_staged_detector(recipe, entries, recordings, workers)

@@ -112,25 +112,35 @@ class BaseArcRecipe(Recipe):
         """Those on which the model's thresholds were set."""
         return model.healthy_levels
 
+    @property
+    def thresholds_from_recordings(self) -> bool:
+        """Whether held-out recordings take the place of the healthy circuits."""
+        return False
+
     def _at_sensitivity(self, model: "TrainedModel", levels: "Levels", sensitivity: float) -> Detector:
         from arcforge.training.thresholds import with_margins
 
-        return with_margins(model.detector, model.tflite, levels, sensitivity * self.standard.nuisance_share)
+        share, alone = sensitivity * self.standard.nuisance_share, self.thresholds_from_recordings
+        return with_margins(model.detector, model.tflite, levels, share, sensitivity if alone else None)
 
     def tradeoff(self, model: "TrainedModel", request: VerifyRequest) -> "Tradeoff":
         from arcforge.recipes.series_arc.verifying import sweep
 
-        if not len(levels := self.healthy_levels(model, request.workers)):
+        if (
+            not len(levels := self.healthy_levels(model, request.workers))
+            and not self.thresholds_from_recordings
+        ):
             raise InputError(
-                "this model has too few healthy cases to set thresholds on; give it simulation.circuits, or "
-                "more groups of healthy recordings"
+                "this model has no healthy circuits to set thresholds on; raise simulation.circuits"
             )
         detectors = {each: self._at_sensitivity(model, levels, each) for each in _SENSITIVITIES}
         detectors = dict(sorted((detectors | {self.settings.trip.sensitivity: model.detector}).items()))
         return sweep(self, detectors, request)
 
     def retuned(self, model: "TrainedModel", changed: set[str], workers: int | None) -> "TrainedModel | None":
-        if changed != {"trip.sensitivity"} or not len(levels := self.healthy_levels(model, workers)):
+        if changed != {"trip.sensitivity"}:
+            return None
+        if not len(levels := self.healthy_levels(model, workers)) and not self.thresholds_from_recordings:
             return None
         from arcforge.simulation.examples import known_arc
         from arcforge_codegen.host import HostDetector

@@ -83,14 +83,12 @@ def score_by_group(
         for capture in (recordings.captures[number] for number in unseen):
             verdicts = model.host.run(capture.counts)
             labels = recordings.window_labels(capture, model.detector.front_end.window_frames)[0]
-            floats = False if model.detector.stages else _flagged_in_float(model, verdicts.features[None])[0]
+            floats = _flagged_in_float(model, verdicts.features[None])[0]
             parts = labels, verdicts.labels > 0, floats
             columns.append([x[labels != UNLABELLED] for x in np.broadcast_arrays(*parts, fold, capture.name)])
             outcomes.append(_outcome(model, capture.counts, labels))
     description = f"{window}s of the recordings, in {len(splits)} folds by group"
     result = score("measured", description, LABELS, *map(np.concatenate, zip(*columns, strict=True)))
-    if model.detector.stages:
-        result.float_accuracy = None
     return Evaluation(scores=[result], remarks=_trip_remarks(outcomes))
 
 

@@ -11,7 +11,6 @@ from arcforge.evaluation.verify import Bench, Panel
 from arcforge.evaluation.wide_rows import wide_rows
 from arcforge.recipes.base import VerifyRequest
 from arcforge.recipes.series_arc.settings import ArcSettings
-from arcforge.recordings.arc_input import check_labels
 from arcforge.simulation.measurement import MeasurementChain
 from arcforge.standards import Standard
 from arcforge_codegen.description import Detector
@@ -93,9 +92,7 @@ def verify(runs: Sequence[tuple[Verifiable, Detector, VerifyRequest]]) -> list[V
 def sweep(recipe: Verifiable, detectors: dict[float, Detector], request: VerifyRequest) -> Tradeoff:
     """The required rows and the soak at each sensitivity, and the recordings that training did not see."""
     settings, standard = recipe.settings, recipe.standard
-    check_labels(
-        held_out := [each for each in request.entries if each.file.resolve() not in request.trained_on]
-    )
+    held_out = [each for each in request.entries if each.file.resolve() not in request.trained_on]
     bench, table = (
         _bench(recipe, detectors[settings.trip.sensitivity], request),
         standard.break_times(settings.mains.volts),
