@@ -90,6 +90,51 @@ def build(name_or_seed: str | int):
     return model, rng.normal(size=(64, *shape)).astype(np.float32)
 
 
+def spectrogram_model():
+    """A small residual network on 16 x 20 bins, and typical inputs."""
+    import keras
+    from keras import layers
+
+    keras.utils.set_random_seed(0)
+    bins = keras.Input((16, 20, 1))
+    start = layers.MaxPooling2D()(
+        layers.BatchNormalization()(layers.Conv2D(6, 3, padding="same", activation="relu")(bins))
+    )
+    start = layers.Add()([start, layers.SeparableConv2D(6, 3, padding="same")(start)])
+    deep = layers.Conv2D(8, 3, 2, activation="relu")(layers.ZeroPadding2D(1)(start))
+    joined = layers.ReLU()(layers.Add()([layers.Conv2D(8, 1, 2)(start), deep]))
+    pooled = layers.GlobalAveragePooling2D()(layers.AveragePooling2D(3, 1, "same")(joined))
+    model = keras.Model(bins, layers.Dense(3)(pooled))
+    rng = np.random.default_rng(0)
+    return model, (rng.normal(size=(64, 16, 20, 1)) * rng.uniform(size=(64, 1, 1, 1))).astype(np.float32)
+
+
+def rows_model():
+    """Dense layers on each row of an image, which with an open batch size leave shapes unknown."""
+    import keras
+    from keras import layers
+
+    keras.utils.set_random_seed(0)
+    stack = [
+        layers.Conv2D(2, (1, 4), padding="same"),
+        layers.Reshape((3, -1)),
+        layers.Dense(5),
+        layers.Dense(2),
+    ]
+    inputs = np.random.default_rng(0).normal(size=(64, 3, 8, 1)).astype(np.float32)
+    return keras.Sequential([keras.Input((3, 8, 1)), *stack]), inputs
+
+
+def convert_with_float_ends(model, inputs: np.ndarray) -> bytes:
+    """As TensorFlow's converter does unless it is told otherwise."""
+    import tensorflow as tf
+
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([each[None]] for each in inputs)
+    return converter.convert()
+
+
 def convert(model, windows: np.ndarray) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "model.keras"))
@@ -100,3 +145,5 @@ if __name__ == "__main__":
     FIXTURES.mkdir(exist_ok=True)
     for name in ("pools", "separable", "causal"):
         (FIXTURES / f"{name}.tflite").write_bytes(convert(*build(name)))
+    for name, model in {"spectrogram": spectrogram_model, "rows": rows_model}.items():
+        (FIXTURES / f"{name}.tflite").write_bytes(convert_with_float_ends(*model()))

@@ -13,6 +13,7 @@ from network import helpers
 from network.helpers import CORTEX_M0, CORTEX_M4, MARKED, CortexBuild
 from network.keras_models import FIXTURES
 from network.models import named_tflite
+from network.random_images import image_graph
 from network.random_tflite import random_chain
 
 # Instructions, flash, and RAM with the stack, input and output: about 5% above what GCC 12.2 gives.
@@ -76,6 +77,7 @@ def test_a_cortex_m0_links_no_floating_point_or_heap(name, instructions, tmp_pat
 )
 def test_cppcheck_finds_nothing(path, tmp_path):
     models = [named_tflite("cable"), (FIXTURES / "causal.tflite").read_bytes(), random_chain(1)]
+    models.append(image_graph(["residual", "average_pool", "add"], 0, (9, 7, 2)))
     for number, model in enumerate(models):
         sources = helpers.write_sources(read_network(model), tmp_path / str(number))
         checks = ["--enable=warning,style,performance,portability", "--std=c99", "--error-exitcode=1"]

@@ -10,7 +10,7 @@ from arcforge.project import Project
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.network import read_network
 from network.helpers import SEEDS, assert_bit_exact, relative_error
-from network.keras_models import INPUT_SCALE, build, convert
+from network.keras_models import INPUT_SCALE, build, convert, spectrogram_model
 
 tf = pytest.importorskip("tensorflow", reason="needs the tensorflow extra")
 layers = tf.keras.layers
@@ -86,3 +86,19 @@ def test_a_keras_model_alone_says_what_it_was_quantised_on(tmp_path):
     content = (own.folder(Project.open(root)) / "model.tflite").read_bytes()
     expected = tf.keras.models.load_model(file)(100 * WINDOWS).numpy()
     assert "noise" not in str(own) and relative_error(content, 100 * WINDOWS, expected) < 0.02
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_an_image_with_its_calibration(channels, tmp_path):
+    model, images = spectrogram_model()
+    if channels > 1:
+        model = tf.keras.Sequential(
+            [layers.Input((16, 20, channels)), layers.Conv2D(1, (1, 3), padding="same"), model]
+        )
+        images = np.concatenate([images, images[::-1]], axis=3)
+    model.save(tmp_path / "model.keras")
+    np.save(tmp_path / "inputs.npy", images)
+    own = pipeline.use_model(tmp_path, tmp_path / "model.keras", calibration=tmp_path / "inputs.npy")
+    content = (own.folder(Project.open(tmp_path)) / "model.tflite").read_bytes()
+    assert_bit_exact(content, tmp_path)
+    assert relative_error(content, images, model(images).numpy()) < 0.1

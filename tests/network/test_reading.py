@@ -10,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.network import read_network
 from network.keras_models import FIXTURES
+from network.random_images import image_graph
 from network.random_tflite import chain
 
 POOLS = (FIXTURES / "pools.tflite").read_bytes()
@@ -89,10 +90,10 @@ def test_a_left_shift_that_can_overflow():
     editor.assert_refused("accumulator overflow")
 
 
-def test_a_two_dimensional_convolution():
+def test_a_batch():
     editor = Editor()
-    editor.inputs[0].shape = [1, 5, 8, 4]
-    editor.assert_refused("only one dimension")
+    editor.inputs[0].shape = [2, 1, 40, 4]
+    editor.assert_refused("must be 1 x height x width x channels")
 
 
 def test_a_grouped_convolution():
@@ -113,12 +114,6 @@ def test_an_output_of_the_wrong_size():
     editor.assert_refused("its output has the shape")
 
 
-def test_a_residual_connection():
-    editor = Editor("add")
-    editor.operator.inputs = [editor.operator.inputs[0]] * 2
-    editor.assert_refused("ADD .* must be a constant")
-
-
 def test_a_loop():
     editor = Editor("relu")
     editor.operator.inputs = editor.operator.outputs
@@ -137,12 +132,15 @@ def test_a_file_that_is_cut_short_or_of_another_kind(model):
         read_network(model)
 
 
-def test_damaged_bytes_give_no_other_error():
+@pytest.mark.parametrize(
+    "model", [POOLS, image_graph(["projection", "pad", "max_pool"], 0, (6, 5, 2))], ids=len
+)
+def test_damaged_bytes_give_no_other_error(model):
     rng, survivors = np.random.default_rng(0), 0
-    for _ in range(300):
-        damaged = np.frombuffer(POOLS, np.uint8).copy()
+    for _ in range(200):
+        damaged = np.frombuffer(model, np.uint8).copy()
         damaged[rng.integers(len(damaged), size=3)] = rng.integers(256, size=3)
         with contextlib.suppress(CodegenError):
             survivors += bool(read_network(damaged.tobytes()).sources())
     # A changed weight or name cannot be noticed: the format has no checksum.
-    assert 0 < survivors < 250
+    assert 0 < survivors < 170

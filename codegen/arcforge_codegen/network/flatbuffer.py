@@ -1,8 +1,8 @@
-"""Reads a `.tflite` file into a chain of operators."""
+"""Reads a `.tflite` file into a graph of operators."""
 
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,12 @@ class Operator:
     def input(self) -> Tensor:
         return self.operand(0)
 
+    @property
+    def activations(self) -> list[Tensor]:
+        """The inputs that follow from the model's own, and are no shape for RESHAPE."""
+        is_residual = self.name == "ADD" and not self.operand(1).data
+        return [self.input, self.operand(1)] if is_residual else [self.input]
+
     def operand(self, index: int) -> Tensor:
         tensor = self.inputs[index]
         if tensor is None:
@@ -86,21 +92,31 @@ class Graph:
     tensors: list[Tensor]
     operators: list[Operator]
 
-    def chain(self) -> list[Operator]:
-        """The operators from input to output, without those that only work out a shape for RESHAPE."""
-        producers = {operator.output: operator for operator in self.operators}
-        chain: list[Operator] = []
-        tensor = self.output
-        while tensor is not self.input:
-            if tensor not in producers:
-                raise CodegenError(f"tensor {tensor.name!r} does not follow from the model's input")
-            chain.append(producers.pop(tensor))
-            tensor = chain[-1].input
-        return chain[::-1]
+    def needed(self) -> list[Operator]:
+        """The operators that lead to the output, in order, without those that only work out a shape."""
+        needed, wanted = [], {self.output} - {self.input}
+        for operator in reversed(self.operators):
+            if operator.output in wanted:
+                needed.append(operator)
+                wanted = (wanted - {operator.output} | {*operator.activations}) - {self.input}
+        if wanted:
+            name = min(tensor.name for tensor in wanted)
+            raise CodegenError(f"tensor {name!r} does not follow from the model's input")
+        return needed[::-1]
 
 
 def enum_name(enum: type, value: int) -> str:
     return next((name for name, member in vars(enum).items() if member == value), f"number {value}")
+
+
+def _open_shape(operator: Operator, reshaped: set[Tensor]) -> tuple[int, ...] | None:
+    """With the batch size left open, the converter stores ones for the rows that a dense layer takes."""
+    if operator.name == "RESHAPE" and len(operator.inputs) > 1 and not operator.operand(1).data:
+        return (operator.input.size,) if operator.input.size != operator.output.size else None
+    if operator.name == "FULLY_CONNECTED" and operator.input in reshaped:
+        filters, channels = operator.operand(1).shape
+        return operator.input.size // channels, filters
+    return None
 
 
 def read_graph(model: bytes) -> Graph:
@@ -133,11 +149,17 @@ def read_graph(model: bytes) -> Graph:
             name = f"{name} {code.customCode.decode(errors='replace')!r}"
         inputs = [tensors[index] if index >= 0 else None for index in entry.inputs]
         if name in ("ADD", "MUL"):
-            # They commute, and the chain runs through the first input.
+            # They commute, and a constant goes second.
             inputs.sort(key=lambda tensor: bool(tensor and tensor.data))
-        return Operator(name, inputs, tensors[entry.outputs[0]], entry.builtinOptions)
+        found = Operator(name, inputs, tensors[entry.outputs[0]], entry.builtinOptions)
+        if shape := _open_shape(found, reshaped):
+            tensors[entry.outputs[0]] = output = replace(found.output, shape=shape)
+            reshaped.add(output)
+            return replace(found, output=output)
+        return found
 
     tensors = [tensor(index, entry) for index, entry in enumerate(graph.tensors)]
+    reshaped: set[Tensor] = set()
     operators = [operator(entry) for entry in graph.operators or []]
     return Graph(tensors[graph.inputs[0]], tensors[graph.outputs[0]], tensors, operators)
 

@@ -1,10 +1,22 @@
 """Merges neighbouring layers into steps, each of which becomes one C function."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from arcforge_codegen.network.layers import LEVELS, Convolution, Layer, Lookup, Pool, output_channels
+from arcforge_codegen.network.layers import (
+    LEVELS,
+    Add,
+    Convolution,
+    Layer,
+    Lookup,
+    Node,
+    Planar,
+    Pool,
+    Window,
+    output_channels,
+)
 
 # A fused pool keeps the sums of its whole window in registers.
 LARGEST_FUSED_POOL = 7
@@ -18,6 +30,13 @@ class Step:
     names: tuple[str, ...]
     table: np.ndarray | None = None
     pool: Pool | None = None
+    sources: tuple[int, ...] = ()
+    """0 is the model's input, and n the output of the nth step. Only the first may come in tiles."""
+
+    @property
+    def row_step(self) -> "Step":
+        """What runs on each strip of a layer in two dimensions. Any other step is its own."""
+        return replace(self, layer=self.layer.row) if isinstance(self.layer, Planar) else self
 
     @property
     def pool_size(self) -> int:
@@ -48,21 +67,58 @@ class Step:
         return (rows * self.pool_size - 1) * self.pitch + window.size * window.channels
 
 
-def fuse(layers: list[Layer]) -> list[Step]:
+def fuse(nodes: list[Node]) -> list[Step]:
     steps: list[Step] = []
-    for layer in layers:
-        merged = _merge(steps[-1], layer) if steps else None
+    readers = Counter(source for node in nodes for source in node.sources)
+    made_by = {0: 0}
+    for number, (layer, tensors) in enumerate(nodes):
+        merged = _merge(steps[-1], layer) if steps and tensors == (number,) and readers[number] == 1 else None
+        sources = tuple(made_by[tensor] for tensor in tensors)
         if merged:
             steps[-1] = replace(merged, names=(*merged.names, layer.name))
+        elif isinstance(layer, Add) and sources[1:] == (len(steps),):
+            steps.append(
+                Step(replace(layer, inners=layer.inners[::-1]), (layer.name,), sources=sources[::-1])
+            )
         else:
-            steps.append(Step(layer, (layer.name,)))
-    return steps
+            steps.append(Step(layer, (layer.name,), sources=sources))
+        made_by[number + 1] = len(steps)
+    return _with_private_padding(steps)
+
+
+def shared_tensors(steps: list[Step]) -> set[int]:
+    """Those that anything but the next step reads, which must be kept whole."""
+    return {
+        source
+        for number, step in enumerate(steps)
+        for place, source in enumerate(step.sources)
+        if place or source != number
+    }
+
+
+def _with_private_padding(steps: list[Step]) -> list[Step]:
+    """Padding lies in the buffer that a step reads, so a step that pads a shared tensor gets a copy."""
+    shared, made_by = shared_tensors(steps), {0: 0}
+    result: list[Step] = []
+    for number, step in enumerate(steps):
+        sources, window = tuple(made_by[source] for source in step.sources), step.layer.window
+        if window.is_padded and step.sources[0] in shared:
+            result.append(
+                Step(Pool("copy", Window(window.length, window.channels), "max"), (), sources=sources)
+            )
+            sources = (len(result),)
+        result.append(replace(step, sources=sources))
+        made_by[number + 1] = len(result)
+    return result
 
 
 def _merge(step: Step, layer: Layer) -> Step | None:
     first = step.layer
     if isinstance(first, Lookup) and isinstance(layer, Lookup):
         return replace(step, layer=replace(first, table=layer.table[first.table]))
+    if isinstance(first, Planar) and isinstance(first.row, Convolution) and isinstance(layer, Lookup):
+        row = _with_table(step.row_step, first.row, layer.table)
+        return row and replace(row, layer=replace(first, row=row.layer))
     if isinstance(first, Convolution) and isinstance(layer, Lookup):
         return _with_table(step, first, layer.table)
     if (layer.window.length, layer.window.channels) != (step.rows, step.width):

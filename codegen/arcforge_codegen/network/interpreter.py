@@ -11,11 +11,20 @@ BYTES_PER_OPERATOR = 256
 BYTES_PER_SCALE = 12
 
 
+def _most_alive(graph: Graph) -> int:
+    most, alive = 2, {graph.output}
+    for operator in reversed(graph.operators):
+        alive |= {tensor for tensor in operator.inputs if tensor and not tensor.data}
+        most = max(most, len(alive))
+        alive -= {operator.output}
+    return most
+
+
 def arena_bytes(graph: Graph) -> int:
     """An arena that is large enough for the reference kernels."""
     activations = [tensor.size + ALIGNMENT for tensor in graph.tensors if not tensor.data]
-    # Two tensors of a chain are alive at a time, but the greedy planner can leave a gap between them.
-    alive = sum(sorted(activations)[-3:])
+    # The greedy planner can leave a gap between any two that are alive at a time.
+    alive = sum(sorted(activations)[1 - 2 * _most_alive(graph) :])
     sums = max((4 * op.output.size for op in graph.operators if op.name == "MEAN"), default=0)
     records = BYTES_PER_TENSOR * len(graph.tensors) + BYTES_PER_OPERATOR * len(graph.operators)
     channels = sum(max(len(t.scales), t.shape[0], t.shape[-1]) for t in graph.tensors if t.data and t.shape)

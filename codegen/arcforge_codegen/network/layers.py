@@ -5,7 +5,7 @@ saturates to it. Tensors are rows of channels, one row for each position.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Window:
     before: int = 0
     after: int = 0
     fill: int = ABSENT
+    holds_padding: bool = False
+    """Among its `length` rows, as a strip from the top or the bottom of an image does."""
 
     @property
     def positions(self) -> int:
@@ -107,11 +109,14 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Add:
-    """A constant for each channel, held in the biases. `inner` brings a level to the biases' scale."""
+    """Of two tensors, or of one and a constant for each channel, which the biases hold.
+
+    `inners` bring each tensor's levels to the scale of the sum.
+    """
 
     name: str
     window: Window
-    inner: Rescale
+    inners: tuple[Rescale, ...]
     rescale: Rescale
 
 
@@ -124,8 +129,42 @@ class Softmax:
     exponentials: list[int]
 
 
-Layer = Convolution | Pool | Lookup | Add | Softmax
+@dataclass(frozen=True)
+class Planar:
+    """A layer in two dimensions. `window` moves down the image, whose whole rows are its rows.
+
+    What it holds is copied to a *strip*, column by column. On that, `row` is a layer in one dimension.
+    """
+
+    name: str
+    window: Window
+    row: "Layer"
+
+    @property
+    def depth(self) -> int:
+        """The levels at one place of the image."""
+        channels = self.row.window.channels
+        is_stacked = isinstance(self.row, Convolution) and not self.row.depthwise
+        return channels // self.window.size if is_stacked else channels
+
+
+Layer = Convolution | Pool | Lookup | Add | Softmax | Planar
+
+
+class Node(NamedTuple):
+    """`sources` count tensors: 0 is the model's input, and n the output of the nth node."""
+
+    layer: Layer
+    sources: tuple[int, ...]
 
 
 def output_channels(layer: Layer) -> int:
+    if isinstance(layer, Planar):
+        return layer.row.window.positions * output_channels(layer.row)
     return layer.filters if isinstance(layer, Convolution) else layer.window.channels
+
+
+def multiply_accumulates(layer: Layer) -> int:
+    if isinstance(layer, Planar):
+        return layer.window.positions * multiply_accumulates(layer.row)
+    return layer.weights.size * layer.window.positions if isinstance(layer, Convolution) else 0

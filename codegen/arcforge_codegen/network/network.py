@@ -6,8 +6,8 @@ from arcforge_codegen.errors import CodegenError
 from arcforge_codegen.network import interpreter
 from arcforge_codegen.network.flatbuffer import DAMAGE, Graph, read_graph
 from arcforge_codegen.network.fusion import fuse
-from arcforge_codegen.network.layers import Convolution, Layer
-from arcforge_codegen.network.operators import read_layers
+from arcforge_codegen.network.layers import Node, multiply_accumulates
+from arcforge_codegen.network.operators import read_nodes
 from arcforge_codegen.network.schedule import plan
 from arcforge_codegen.rendering import Sources, render, render_folder
 
@@ -18,9 +18,9 @@ _OWN_NAME = re.compile(r"\barcforge(?=_model|_network(?!_math|_dsp|_thumb))", re
 class Network:
     """Made by `read_network`. A stored value q stands for `scale * (q - zero_point)`."""
 
-    def __init__(self, model: bytes, graph: Graph, layers: list[Layer]) -> None:
+    def __init__(self, model: bytes, graph: Graph, nodes: list[Node]) -> None:
         self.model = model
-        self.layers = layers
+        self.layers = [node.layer for node in nodes]
         self.inputs = graph.input.size
         self.outputs = graph.output.size
         self.input_shape = graph.input.shape
@@ -30,16 +30,12 @@ class Network:
         self.output_zero_point = graph.output.zero_point
         self.operators = sorted({operator.name for operator in graph.operators})
         self.arena_bytes = interpreter.arena_bytes(graph)
-        self._steps = fuse(layers)
+        self._steps = fuse(nodes)
         self._schedule = plan(self._steps, self.inputs)
 
     @property
     def multiply_accumulates(self) -> int:
-        return sum(
-            layer.weights.size * layer.window.positions
-            for layer in self.layers
-            if isinstance(layer, Convolution)
-        )
+        return sum(map(multiply_accumulates, self.layers))
 
     @property
     def step_names(self) -> list[str]:
@@ -79,7 +75,7 @@ def read_network(model: bytes) -> Network:
     """Reads an int8 `.tflite`. Raises CodegenError, naming the cause, for one that cannot become C."""
     try:
         graph = read_graph(model)
-        return Network(model, graph, read_layers(graph))
+        return Network(model, graph, read_nodes(graph))
     except CodegenError:
         raise
     except DAMAGE as error:

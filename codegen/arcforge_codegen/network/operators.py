@@ -17,35 +17,34 @@ from arcforge_codegen.network.layers import (
     Convolution,
     Layer,
     Lookup,
+    Node,
     Pool,
     Rescale,
     Softmax,
     Window,
     output_channels,
 )
+from arcforge_codegen.network.windows import image_rows, in_rows, over_strip, rows_of, sliding_windows
 
-_SAME_PADDING = 0
 # The real range of each fused activation, by its number in the schema: NONE, RELU, RELU_N1_TO_1, RELU6.
 _ACTIVATION_RANGES = {0: (None, None), 1: (0, None), 2: (-1, 1), 3: (0, 6)}
-# The converter computes a RESHAPE's argument with these when the batch size is left open.
-_SHAPE_OPERATORS = {"SHAPE", "STRIDED_SLICE", "PACK"}
 # From here on TFLite's softmax can shift by more than 31 bits.
 _SOFTMAX_CLASS_LIMIT = 512
 
 
-def read_layers(graph: Graph) -> list[Layer]:
+def read_nodes(graph: Graph) -> list[Node]:
     """The graph's layers, each named after its operator and that operator's place in the file."""
     graph.input.require_int8()
     graph.output.require_int8()
-    arithmetic = [
-        op for op in graph.operators if op.name not in _SHAPE_OPERATORS or op.output.type != "INT32"
-    ]
+    # When the batch size is left open, the converter works out a RESHAPE's argument in int32.
+    arithmetic = [op for op in graph.operators if op.output.type != "INT32"]
     if unsupported := sorted({op.name for op in arithmetic} - _READERS.keys()):
         raise CodegenError(
             f"unsupported operator {', '.join(unsupported)}; these are supported: {', '.join(_READERS)}"
         )
-    layers: list[Layer] = []
-    for operator in graph.chain():
+    nodes: list[Node] = []
+    numbers = {graph.input: 0}
+    for operator in graph.needed():
         place = next(index for index, other in enumerate(graph.operators) if other is operator)
         try:
             operator.output.require_int8()
@@ -53,8 +52,12 @@ def read_layers(graph: Graph) -> list[Layer]:
             _check_output_size(operator, found)
         except CodegenError as error:
             raise CodegenError(f"{operator.name} (operator {place}): {error}") from None
-        layers += [replace(layer, name=f"{layer.name}_{place}") for layer in found]
-    return layers
+        sources = tuple(numbers[tensor] for tensor in operator.activations)
+        for layer in found:
+            nodes.append(Node(replace(layer, name=f"{layer.name}_{place}"), sources))
+            sources = (len(nodes),)
+        numbers[operator.output] = sources[0]
+    return nodes
 
 
 def _check_output_size(operator: Operator, layers: list[Layer]) -> None:
@@ -63,34 +66,13 @@ def _check_output_size(operator: Operator, layers: list[Layer]) -> None:
         raise CodegenError(f"it gives {size} values, but its output has the shape {operator.output.shape}")
 
 
-def _rows(tensor: Tensor) -> Window:
-    channels = tensor.shape[-1] if tensor.shape else 1
-    return Window(tensor.size // channels, channels)
+def _elements(tensor: Tensor) -> Window:
+    """For a layer that treats all values alike. An image keeps its rows, so that it can pass in tiles."""
+    return image_rows(tensor) or rows_of(tensor)
 
 
 def _zero_level(tensor: Tensor) -> int:
     return tensor.zero_point + LEVEL_OFFSET
-
-
-def _sliding_window(
-    operator: Operator, kernel: tuple[int, ...], dilations: tuple[int, int] = (1, 1)
-) -> Window:
-    """The window of a 2-D operator that has only one row or one column to move along."""
-    shape, options = operator.input.shape, operator.options
-    axes = [
-        axis for axis in (1, 0) if len(shape) == 4 and shape[0] == shape[2 - axis] == kernel[1 - axis] == 1
-    ]
-    if not axes:
-        raise CodegenError(f"only one dimension is supported, not a kernel of {kernel} on the shape {shape}")
-    axis = axes[0]
-    length, stride = shape[1 + axis], (options.strideH, options.strideW)[axis]
-    size = (kernel[axis] - 1) * dilations[axis] + 1
-    if min(size, stride, dilations[axis]) < 1 or max(size, stride) * shape[3] > LARGEST_TENSOR:
-        raise CodegenError(f"a window of {size} with a stride of {stride} is out of range")
-    padding = 0
-    if options.padding == _SAME_PADDING:
-        padding = max((math.ceil(length / stride) - 1) * stride + size - length, 0)
-    return Window(length, shape[3], size, stride, padding // 2, padding - padding // 2)
 
 
 def _level_range(output: Tensor, activation: int) -> tuple[int, int]:
@@ -142,21 +124,29 @@ def _weighted(name: str, operator: Operator, window: Window, weights: np.ndarray
 
 def _convolution(operator: Operator) -> Iterator[Layer]:
     stored, options = operator.operand(1).values("INT8"), operator.options
-    window = _sliding_window(operator, stored.shape[1:3], (options.dilationHFactor, options.dilationWFactor))
     depthwise = operator.name == "DEPTHWISE_CONV_2D"
     if depthwise:
         stored = stored.transpose(3, 1, 2, 0)
-    filters, _, _, channels = stored.shape
-    if (channels != 1 or filters % window.channels) if depthwise else channels != window.channels:
+    filters, height, width, channels = stored.shape
+    dilations = options.dilationHFactor, options.dilationWFactor
+    span = (height - 1) * dilations[0] + 1, (width - 1) * dilations[1] + 1
+    down, across = sliding_windows(operator, span)
+    if (channels != 1 or filters % across.channels) if depthwise else channels != across.channels:
         raise CodegenError("the weights do not span the input's channels; groups are not supported")
-    if filters * window.size * channels > LARGEST_TENSOR:
-        raise CodegenError(f"a window of {window.size} is out of range")
+    if filters * math.prod(span) * channels > LARGEST_TENSOR or min(dilations) < 1:
+        raise CodegenError(f"a window of {span} is out of range")
     # Dilation becomes zeros between the taps.
-    weights = np.zeros((filters, window.size, channels), np.int64)
-    taps = np.linspace(0, window.size - 1, stored.shape[1] * stored.shape[2]).round().astype(int)
-    weights[:, taps] = stored.reshape(filters, -1, channels)
+    weights = np.zeros((filters, *span, channels), np.int64)
+    weights[:, :: dilations[0], :: dilations[1]] = stored
+    is_by_channel = depthwise and across.channels > 1
+    window = over_strip(down, across)
+    if down:
+        weights = weights.swapaxes(1, 2)
+        if not is_by_channel:
+            window = replace(across, channels=span[0] * channels)
+    weights = weights.reshape(filters, window.size, -1)
     layer = _weighted("depthwise" if depthwise else "conv", operator, window, weights, 3 if depthwise else 0)
-    yield replace(layer, depthwise=depthwise and window.channels > 1)
+    yield in_rows(down, replace(layer, depthwise=is_by_channel))
 
 
 def _dense(operator: Operator) -> Iterator[Layer]:
@@ -168,80 +158,108 @@ def _dense(operator: Operator) -> Iterator[Layer]:
 
 
 def _channel_constants(operator: Operator) -> tuple[Window, np.ndarray]:
-    """The input's rows, and the second operand less its zero point, for each channel."""
-    rows, operand = _rows(operator.input), operator.operand(1)
+    """The input's rows, or one row's if it is an image, and each channel's constant less its zero point."""
+    rows, operand = rows_of(operator.input), operator.operand(1)
     values = operand.values("INT8")
     operand.require_int8()
-    if _rows(operand).length != 1 or operand.size not in (1, rows.channels):
+    if rows_of(operand).length != 1 or operand.size not in (1, rows.channels):
         raise CodegenError(f"the constant must have one value, or one for each channel, not {operand.shape}")
+    if down := image_rows(operator.input):
+        rows = replace(rows, length=rows.length // down.length)
     return rows, np.broadcast_to(values.ravel() - operand.zero_point, rows.channels)
 
 
 def _multiply(operator: Operator) -> Iterator[Layer]:
+    if not operator.operand(1).data:
+        raise CodegenError("a product of two tensors is not supported; one of them must be a constant")
     rows, weights = _channel_constants(operator)
     factor = Multiplier.nearest(operator.input.scale * operator.operand(1).scale / operator.output.scale)
     rescale = _rescale(operator, weights[:, None], [factor] * rows.channels)
-    yield Convolution("multiply", rows, weights[:, None, None], rescale, depthwise=True)
+    layer = Convolution("multiply", rows, weights[:, None, None], rescale, depthwise=True)
+    yield in_rows(image_rows(operator.input), layer)
 
 
 def _add(operator: Operator) -> Iterator[Layer]:
-    rows, constants = _channel_constants(operator)
+    operands = operator.input, operator.operand(1)
+    operands[1].require_int8()
     # Both operands gain 20 bits and move to twice the coarser scale, so their sum stays within 2**28.
-    scales = (operator.input.scale, operator.operand(1).scale)
-    first, second = (Multiplier.nearest(scale / (2 * max(scales))) for scale in scales)
-    factor = Multiplier.nearest(2 * max(scales) / (2**20 * operator.output.scale))
+    scale = 2 * max(operand.scale for operand in operands)
+    inners = tuple(
+        Rescale([-_zero_level(operand) << 20], [Multiplier.nearest(operand.scale / scale)], 2**28, 0)
+        for operand in operands
+    )
+    factor = Multiplier.nearest(scale / (2**20 * operator.output.scale))
     if factor.exponent > 0:
         raise CodegenError("its output's scale is too fine for its inputs'")
-    inner = Rescale([-_zero_level(operator.input) << 20], [first], 2**28, 0)
-    biases = [second.times(constant << 20) for constant in constants.tolist()]
-    outer = Rescale(biases, [factor] * rows.channels, 2**28, _zero_level(operator.output), *_clamp(operator))
-    yield Add("add", rows, inner, outer)
+
+    def outer(biases: list[int]) -> Rescale:
+        return Rescale(biases, [factor] * len(biases), 2**28, _zero_level(operator.output), *_clamp(operator))
+
+    if operands[1].data:
+        rows, constants = _channel_constants(operator)
+        biases = [inners[1].multipliers[0].times(constant << 20) for constant in constants.tolist()]
+        yield in_rows(image_rows(operator.input), Add("add", rows, inners[:1], outer(biases)))
+    elif operands[0].size == operands[1].size == operator.output.size:
+        yield Add("add", _elements(operator.output), inners, outer([0]))
+    else:
+        raise CodegenError(
+            f"its tensors must have one shape, not {operands[0].shape} and {operands[1].shape}"
+        )
 
 
 def _pool(operator: Operator) -> Iterator[Layer]:
-    options = operator.options
-    window = _sliding_window(operator, (options.filterHeight, options.filterWidth))
-    if operator.name == "MAX_POOL_2D":
-        yield Pool("max_pool", window, "max")
-    else:
-        yield Pool("average_pool", window, "average")
+    down, across = sliding_windows(operator, (operator.options.filterHeight, operator.options.filterWidth))
+    window, is_max = over_strip(down, across), operator.name == "MAX_POOL_2D"
+    layer = in_rows(
+        down, Pool("max_pool", window, "max") if is_max else Pool("average_pool", window, "average")
+    )
+    yield layer
     low, high = _clamp(operator)
     if (low, high) != (0, 255):
-        yield Lookup("clamp", Window(window.positions, window.channels), LEVELS.clip(low, high))
+        yield Lookup("clamp", Window(layer.window.positions, output_channels(layer)), LEVELS.clip(low, high))
 
 
-def _reduced_window(operator: Operator) -> Window:
+def _reduced_windows(operator: Operator) -> tuple[Window | None, Window]:
     shape = operator.input.shape
     axes = {int(axis) % len(shape) for axis in operator.operand(1).values("INT32").ravel()}
+    if axes == {2} and len(shape) == 4 and shape[0] == 1 < shape[1]:
+        return Window(shape[1], shape[2] * shape[3]), Window(shape[2], shape[3], size=shape[2])
     last = max(axes)
     if any(shape[axis] > 1 for axis in range(last) if axis not in axes):
         raise CodegenError(f"it must reduce the positions of {shape}, not the axes {sorted(axes)}")
     length = math.prod(shape[: last + 1])
-    return Window(length, operator.input.size // length, size=length)
+    return None, Window(length, operator.input.size // length, size=length)
 
 
 def _mean(operator: Operator) -> Iterator[Layer]:
-    window = _reduced_window(operator)
+    down, window = _reduced_windows(operator)
     factor = Multiplier.nearest(operator.input.scale / operator.output.scale).divided(window.size)
     ones = np.ones((1, window.size), np.int64)
-    yield Pool("mean", window, "mean", _rescale(operator, ones, [factor]))
+    yield in_rows(down, Pool("mean", window, "mean", _rescale(operator, ones, [factor])))
 
 
 def _maximum(operator: Operator) -> Iterator[Layer]:
-    yield Pool("max", _reduced_window(operator), "max")
+    down, window = _reduced_windows(operator)
+    yield in_rows(down, Pool("max", window, "max"))
 
 
 def _pad(operator: Operator) -> Iterator[Layer]:
     shape, margins = operator.input.shape, operator.operand(1).values("INT32")
-    axis = int(np.argmax(margins.any(axis=1)))
-    if margins[axis + 1 :].any() or math.prod(shape[:axis]) > 1 or margins.min() < 0:
-        raise CodegenError(f"only the positions of {shape} can be padded, not {margins.tolist()}")
     fill = _zero_level(operator.output)
     if len(operator.inputs) > 2:
         fill = operator.operand(2).values("INT8").item() + LEVEL_OFFSET
-    before, after = margins[axis].tolist()
+
+    def along(axis: int) -> Window:
+        before, after = margins[axis].tolist()
+        return Window(shape[axis], math.prod(shape[axis + 1 :]), 1, 1, before, after, fill)
+
+    axes = np.flatnonzero(margins.any(axis=1)).tolist() or [0]
+    is_flat = len(axes) == 1 and math.prod(shape[: axes[0]]) == 1
+    is_image = len(shape) == 4 and shape[0] == 1 and axes in ([2], [1, 2])
+    if not (is_flat or is_image) or margins.min() < 0:
+        raise CodegenError(f"only the positions of {shape} can be padded, not {margins.tolist()}")
     # The maximum of one row is a copy.
-    yield Pool("pad", Window(shape[axis], math.prod(shape[axis + 1 :]), 1, 1, before, after, fill), "max")
+    yield in_rows(None if is_flat else along(1), Pool("pad", along(axes[-1]), "max"))
 
 
 def _require_probabilities(output: Tensor) -> None:
@@ -252,7 +270,7 @@ def _require_probabilities(output: Tensor) -> None:
 def _sigmoid(operator: Operator) -> Iterator[Layer]:
     _require_probabilities(operator.output)
     outputs = fixed_point.sigmoid_outputs(operator.input.scale, operator.input.zero_point)
-    yield Lookup("sigmoid", _rows(operator.input), np.array(outputs) + LEVEL_OFFSET)
+    yield Lookup("sigmoid", _elements(operator.input), np.array(outputs) + LEVEL_OFFSET)
 
 
 def _requantised_levels(operator: Operator) -> np.ndarray:
@@ -263,22 +281,22 @@ def _requantised_levels(operator: Operator) -> np.ndarray:
 
 def _relu(operator: Operator) -> Iterator[Layer]:
     levels = _requantised_levels(operator)
-    yield Lookup("relu", _rows(operator.input), levels.clip(_zero_level(operator.output), 255))
+    yield Lookup("relu", _elements(operator.input), levels.clip(_zero_level(operator.output), 255))
 
 
 def _relu6(operator: Operator) -> Iterator[Layer]:
     # TFLite-Micro clamps on the input's scale and ignores the output's.
-    yield Lookup("relu6", _rows(operator.input), LEVELS.clip(*_level_range(operator.input, 3)))
+    yield Lookup("relu6", _elements(operator.input), LEVELS.clip(*_level_range(operator.input, 3)))
 
 
 def _quantise(operator: Operator) -> Iterator[Layer]:
     levels = _requantised_levels(operator)
-    yield Lookup("requantise", _rows(operator.input), levels.clip(0, 255))
+    yield Lookup("requantise", _elements(operator.input), levels.clip(0, 255))
 
 
 def _softmax(operator: Operator) -> Iterator[Layer]:
     _require_probabilities(operator.output)
-    rows, scale = _rows(operator.input), operator.options.beta * operator.input.scale
+    rows, scale = rows_of(operator.input), operator.options.beta * operator.input.scale
     if rows.channels >= _SOFTMAX_CLASS_LIMIT:
         raise CodegenError(f"{rows.channels} classes are too many; the limit is {_SOFTMAX_CLASS_LIMIT - 1}")
     if not scale > 2**-26:
@@ -287,6 +305,14 @@ def _softmax(operator: Operator) -> Iterator[Layer]:
 
 
 def _reshape(operator: Operator) -> Iterator[Layer]:
+    yield from ()
+
+
+def _transpose(operator: Operator) -> Iterator[Layer]:
+    """Converters put one before a PyTorch model, where for a single channel it moves nothing."""
+    order = [axis for axis in operator.operand(1).values("INT32").tolist() if operator.input.shape[axis] > 1]
+    if order != sorted(order):
+        raise CodegenError("only axes of length 1 may move; export the model with its channels last")
     yield from ()
 
 
@@ -310,4 +336,5 @@ _READERS: dict[str, Callable[[Operator], Iterator[Layer]]] = {
     "RESHAPE": _reshape,
     "SOFTMAX": _softmax,
     "SQUEEZE": _reshape,
+    "TRANSPOSE": _transpose,
 }

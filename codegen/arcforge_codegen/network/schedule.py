@@ -3,6 +3,7 @@
 Buffer 0 is the caller's input, buffer i + 1 feeds step i, and the last one holds the result. A small buffer
 holds its whole tensor. A large one holds a moving window of it: the steps on either side then form one
 stage, which runs tile by tile and carries the overlap forward, so that no row is computed twice.
+A tensor that a later step reads too is kept whole. One more buffer holds the strips of all 2-D layers.
 """
 
 import math
@@ -11,8 +12,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from arcforge_codegen.network.blocks import LDRD_REACH, QUAD, Block, choose_block
-from arcforge_codegen.network.fusion import Step
-from arcforge_codegen.network.layers import LEVELS, Convolution, Lookup, Window
+from arcforge_codegen.network.fusion import Step, shared_tensors
+from arcforge_codegen.network.layers import LEVELS, Convolution, Lookup, Planar, Window
 from arcforge_codegen.network.thumb import CENTRED_AT_ONCE, ThumbKernel, choose_thumb_kernel
 
 # In levels, of two bytes each.
@@ -42,6 +43,8 @@ class Call:
     source: Address | int
     target: Address
     count: int
+    other: Address | None = None
+    """The second tensor of a sum, or the strip of a layer in two dimensions."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,14 @@ class Schedule:
 def plan(steps: list[Step], inputs: int) -> Schedule:
     # Widening the input is planned as a step like any other: step i reads buffer i and writes buffer i + 1.
     chain = [Step(Lookup(WIDEN, Window(inputs, 1), LEVELS), ()), *steps]
-    cuts = [index for index in range(2, len(chain)) if not _is_streamed(chain[index - 1], chain[index])]
+    # Each shared buffer, and the last step that reads it.
+    shared = shared_tensors(steps)
+    kept = {s + 1: index for index, step in enumerate(chain) for s in step.sources if s in shared}
+    cuts = [
+        index
+        for index in range(1, len(chain))
+        if index in kept or (index > 1 and not _is_streamed(chain[index - 1], chain[index]))
+    ]
     spans = [range(first, end) for first, end in pairwise([0, *cuts, len(chain)])]
     stages = [
         Stage(
@@ -92,11 +102,13 @@ def plan(steps: list[Step], inputs: int) -> Schedule:
         )
         for i, step in enumerate(chain)
     ]
-    origins, levels = _lay_out(spans, _buffer_sizes(chain, kernels, calls))
+    origins, levels = _lay_out(spans, _buffer_sizes(chain, kernels, calls), kept)
     return Schedule(stages, kernels[1:], origins, levels)
 
 
 def _kernels(step: Step, row_counts: list[int]) -> Kernels | None:
+    if isinstance(step.layer, Planar):
+        return _kernels(step.row_step, [step.row_step.rows])
     if not isinstance(step.layer, Convolution):
         return None
     return Kernels(choose_block(step, row_counts), choose_thumb_kernel(step, row_counts))
@@ -143,7 +155,8 @@ class _Tiler:
             return step.rows
         # Rows so wide that a block's loads cannot reach six of them go in fours.
         positions = TILE_POSITIONS if (TILE_POSITIONS - 1) * step.pitch <= LDRD_REACH else 4
-        unit = rows = max(positions // step.pool_size, 1)
+        is_image = any(isinstance(self.chain[index].layer, Planar) for index in self.span)
+        unit = rows = 1 if is_image else max(positions // step.pool_size, 1)
         while rows < step.rows and self._window_levels(rows + unit) <= WINDOWS_OF_A_STAGE:
             rows += unit
         return rows
@@ -166,14 +179,17 @@ class _Tiler:
     def _produce(self, index: int, rows: int, target: Address) -> Iterator[Call]:
         step, done = self.chain[index], self.rows_done[index]
         if index == self.span[0]:
-            source = Address(index, 0, rows * step.advance, done * step.advance)
+            source = Address(step.sources[0] + 1 if index else 0, 0, rows * step.advance, done * step.advance)
         else:
             source = Address(index)
             # A stride longer than the window skips input, which is still produced to keep the rows in step.
             skipped_to = (done + rows) * step.advance if done + rows < step.rows else 0
             yield from self._move_window(index, done * step.advance, max(step.reach(done + rows), skipped_to))
         self.rows_done[index] += rows
-        yield Call(_function(index), source, target, rows)
+        other = Address(len(self.chain) + 1) if isinstance(step.layer, Planar) else None
+        if len(step.sources) > 1:
+            other = Address(step.sources[1] + 1, 0, rows * step.width, done * step.width)
+        yield Call(_function(index), source, target, rows, other)
 
     def _move_window(self, index: int, start: int, end: int) -> Iterator[Call]:
         """Makes buffer `index` hold its padded tensor from `start` to at least `end`."""
@@ -194,6 +210,10 @@ class _Tiler:
 
 def _touched(step: Step, kernels: Kernels | None, rows: int) -> tuple[int, int]:
     """The levels that a call reads and writes, with those by which a kernel overruns."""
+    if isinstance(step.layer, Planar):
+        return step.reach(rows), (rows - 1) * step.width + _touched(
+            step.row_step, kernels, step.row_step.rows
+        )[1]
     if kernels is None:
         return step.reach(rows), rows * step.width
     centred = step.reach(rows) + CENTRED_AT_ONCE - 1
@@ -201,10 +221,19 @@ def _touched(step: Step, kernels: Kernels | None, rows: int) -> tuple[int, int]:
     return max(centred, step.reach(rows) + QUAD - 1), rows * step.width
 
 
+def _strip_levels(step: Step, kernels: Kernels | None) -> int:
+    if not isinstance(step.layer, Planar):
+        return 0
+    window = step.layer.row.window
+    copied = (window.before + window.length + window.after) * window.channels
+    levels = max(copied, _touched(step.row_step, kernels, window.positions)[0])
+    return levels + levels % 2
+
+
 def _buffer_sizes(
     chain: list[Step], kernels: list[Kernels | None], calls: list[tuple[Call, int]]
 ) -> list[int]:
-    sizes = [0] * (len(chain) + 1)
+    sizes = [*[0] * (len(chain) + 1), max(map(_strip_levels, chain, kernels))]
     steps = {_function(index): step for index, step in enumerate(zip(chain, kernels, strict=True))}
     for call, repeats in calls:
         read = written = call.count
@@ -218,9 +247,29 @@ def _buffer_sizes(
     return sizes
 
 
-def _lay_out(spans: list[range], sizes: list[int]) -> tuple[dict[int, int], int]:
-    """A stage reads at one end of the scratch memory and writes at the other, with its windows between."""
-    sizes = [0, *sizes[1:]]
+def _lay_out(spans: list[range], sizes: list[int], kept: dict[int, int]) -> tuple[dict[int, int], int]:
+    """First the buffers that pass from step to step, then the `kept` ones, and then the strip."""
+    passing = [0 if index == 0 or index in kept else size for index, size in enumerate(sizes)]
+    origins, base = _lay_out_in_turns(spans, passing)
+    stage_of = {index: number for number, span in enumerate(spans) for index in span}
+    total = base
+    placed: list[int] = []
+    for buffer in sorted(kept):
+        # Buffer i is written by step i - 1. It takes the first gap among those that are still needed.
+        placed = [other for other in placed if stage_of[kept[other]] >= stage_of[buffer - 1]]
+        origins[buffer] = base
+        for other in sorted(placed, key=origins.__getitem__):
+            if origins[buffer] + sizes[buffer] > origins[other]:
+                origins[buffer] = origins[other] + sizes[other]
+        placed.append(buffer)
+        total = max(total, origins[buffer] + sizes[buffer])
+    if sizes[-1]:
+        origins[len(sizes) - 1] = total
+    return origins, total + sizes[-1]
+
+
+def _lay_out_in_turns(spans: list[range], sizes: list[int]) -> tuple[dict[int, int], int]:
+    """A stage reads at one end of the memory and writes at the other, with its windows between."""
     total = max(sum(sizes[span.start : span.stop + 1]) for span in spans)
     origins = {}
     for number, span in enumerate(spans):

@@ -26,7 +26,7 @@ class ChainWriter:
         self._tensors: list[schema.TensorT] = []
         self._entries: list[schema.OperatorT] = []
         self._graph = schema.SubGraphT(tensors=self._tensors, operators=self._entries, name="main")
-        self._buffers = [_AlignedBuffer()]
+        self._buffers = [schema.BufferT()]
         self._operators: list[str] = []
         self._graph.inputs = [self._activation("features", shape, quantisation)]
 
@@ -34,7 +34,7 @@ class ChainWriter:
         self, values: np.ndarray, scales: np.ndarray | None = None, axis: int = 0, zero_point: int = 0
     ) -> int:
         """Adds an int8 or int32 tensor, with `scales` along `axis`, and returns its index."""
-        self._buffers.append(_AlignedBuffer(data=np.frombuffer(values.tobytes(), np.uint8)))
+        self._buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
         tensor = schema.TensorT(
             shape=list(values.shape), type=_TYPES[values.dtype.name], buffer=len(self._buffers) - 1
         )
@@ -84,9 +84,7 @@ class ChainWriter:
             subgraphs=[self._graph],
             buffers=self._buffers,
         )
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        return packed(model)
 
     def _activation(self, name: str, shape: Sequence[int], quantisation: Quantisation) -> int:
         self.shape = tuple(shape)
@@ -108,6 +106,13 @@ class _AlignedBuffer(schema.BufferT):
         if self.data is not None:
             builder.Prep(16, len(self.data))
         return super().Pack(builder)
+
+
+def packed(model: schema.ModelT) -> bytes:
+    model.buffers = [_AlignedBuffer(data=buffer.data) for buffer in model.buffers or ()]
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
 
 
 def _operator_code(name: str) -> schema.OperatorCodeT:

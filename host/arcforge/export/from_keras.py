@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,8 @@ _INNER_CAUSE = "a layer's channels differ too much in range. Standardise the inp
 def keras_to_tflite(path: str | Path, calibration: np.ndarray | None, input_scale: float) -> bytes:
     """The `.keras` file at `path`, with an int8 input of zero point 0 at `input_scale`.
 
-    The model takes `(length, channels)`, or the same values with axes of 1 added, or flattened. Without
-    `calibration` it is quantised on noise, which leaves its costs true but not its accuracy.
+    The model takes `(length, channels)`, or the same values in that order with more axes, or flattened.
+    Without `calibration` it is quantised on noise, which leaves its costs true but not its accuracy.
     """
     windows = None if calibration is None else checked_windows(calibration, "calibration windows")
     scale = checked_scale(input_scale)
@@ -77,7 +78,11 @@ def _input_shape(path: str | Path, model: Any, window: tuple[int, ...]) -> tuple
     shape = tuple(model.inputs[0].shape[1:])
     if shape == (None, window[1]):
         return window
-    if [n for n in shape if n != 1] not in ([n for n in window if n != 1], [window[0] * window[1]]):
+    sizes = [n for n in shape if n != 1]
+    splits = [
+        (math.prod(sizes[:k]), math.prod(sizes[k:])) for k in range(len(sizes) + 1) if None not in sizes
+    ]
+    if window not in splits and sizes != [window[0] * window[1]]:
         raise InputError(f"{path}: the model takes {shape}, but (length, channels) is {window}")
     return shape
 

@@ -11,7 +11,7 @@ import numpy as np
 from arcforge.errors import CheckFailed, InputError
 from arcforge.files import write_file
 from arcforge.pipeline import stages
-from arcforge.progress import working
+from arcforge.progress import console, working
 from arcforge.project import Project
 from arcforge.project.own_model import FOLDER, OwnModel, forget_own_model
 from arcforge.store import fingerprint
@@ -79,7 +79,11 @@ def _network(path: Path, calibration: np.ndarray | None, input_scale: float) -> 
         with working(f"Converting {path.name} to int8", announce=True):
             content = keras_to_tflite(path, calibration, input_scale)
     else:
-        content = path.read_bytes()
+        from arcforge.export.int8_edges import with_int8_edges
+
+        given = path.read_bytes()
+        if (content := with_int8_edges(given)) != given:
+            console.print(f"Leaving out the conversions at the ends of {path.name}: the library is int8")
     try:
         return read_network(content)
     except CodegenError as error:

@@ -211,6 +211,20 @@ static inline void carry(const int16_t *from, int16_t *to, size_t count)
     }
 }
 
+/* Copies `rows` rows of an image to a strip, column by column. Each place has `depth` levels. */
+INLINE void interleave(const int16_t *image, int16_t *strip, size_t rows, size_t columns, size_t depth)
+{
+    for (size_t column = 0; column < columns; ++column, image += depth) {
+        UNROLLED(3)
+        for (size_t row = 0; row < rows; ++row, strip += depth) {
+            UNROLLED(8)
+            for (size_t i = 0; i < depth; ++i) {
+                strip[i] = image[row * columns * depth + i];
+            }
+        }
+    }
+}
+
 /* 2^31 / value in Q31, for a value of at least 2^31: three Newton steps in Q29 from 48/17 - 32/17 x. */
 static inline int32_t reciprocal(uint32_t value)
 {
