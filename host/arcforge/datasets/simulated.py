@@ -23,7 +23,7 @@ def arc_intervals(chain: MeasurementChain, arc_amps: NDArray[np.float16]) -> Int
     return intervals(edges_s, np.where(is_moot, UNLABELLED, arc_amps > 0), np.where(is_moot, 0, arc_amps))
 
 
-def current_alone(chain: MeasurementChain) -> CaptureSet:
+def captures_of(chain: MeasurementChain) -> CaptureSet:
     return CaptureSet("simulated", chain.adc.channels, chain.adc.bits, chain.rate_hz, chain.mains_hz)
 
 
@@ -36,7 +36,7 @@ class BranchCircuits:
 
     @property
     def empty(self) -> CaptureSet:
-        return current_alone(self.chain)
+        return captures_of(self.chain)
 
     def capture(self, number: int) -> Capture:
         chain = self.chain

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet
-from arcforge.datasets.simulated import arc_intervals, current_alone
+from arcforge.datasets.simulated import arc_intervals, captures_of
 from arcforge.simulation.measurement import MeasurementChain, Purpose
 from arcforge.simulation.scenarios import BASIC_MIX, WIDE_MIX, training_circuit, wide_capture
 from arcforge.standards import Standard
@@ -62,7 +62,7 @@ class WideCircuits:
 
     @property
     def empty(self) -> CaptureSet:
-        return current_alone(self.chain)
+        return captures_of(self.chain)
 
     def capture(self, number: int) -> Capture:
         chain = self.chain

@@ -96,9 +96,11 @@ def tool_versions(project: Project) -> dict[str, str]:
     def first_line(program: str) -> str:
         return run_tool([program, "--version"], project.build).partition("\n")[0]
 
+    images = _images(project)
     return {
         "arcforge": version("arcforge"),
-        "compiler of the firmware": _compiler_of(_images(project)["production"]),
+        # A bare core has no production image.
+        "compiler of the firmware": _compiler_of(images.get("production", images["qemu"])),
         "host compiler": first_line(host_compiler()),
         "emulator": first_line(emulator()),
         "system": platform.platform(),

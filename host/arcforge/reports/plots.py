@@ -44,12 +44,24 @@ def set_title(plot: Axes, text: str) -> None:
 
 
 def draw_counts(plot: Axes, detector: Detector, times_s: np.ndarray, counts: NDArray[np.int16]) -> None:
-    # The only channel of a detector that trips is its current. Others may be in volts or anything else.
-    is_current = bool(detector.grades) and detector.front_end.channels == 1
-    per_count = detector.adc.units_per_count if is_current else 2.0 ** (1 - detector.adc.bits)
-    plot.set_prop_cycle(color=CHANNEL_COLOURS)
-    plot.plot(times_s, counts.reshape(len(times_s), -1) * per_count, linewidth=0.6)
-    plot.set_ylabel("amperes" if is_current else "of full scale")
+    """An arc detector's current is in amperes. Other channels may be in volts or anything else."""
+    shares, others = counts.reshape(len(times_s), -1) * 2.0 ** (1 - detector.adc.bits), plot
+    if first := int(bool(detector.grades)):
+        plot.plot(times_s, shares[:, 0] * detector.adc.full_scale[0], color=CHANNEL_COLOURS[0], linewidth=0.6)
+        plot.set_ylabel("amperes")
+        if shares.shape[1] == 1:
+            return
+        others = plot.twinx()
+        others.grid(visible=False)
+    others.set_prop_cycle(color=CHANNEL_COLOURS[first:])
+    lines = others.plot(times_s, shares[:, first:], linewidth=0.6, alpha=0.45 if first else 1)
+    if first:
+        legend = others.legend(
+            lines, [each.name for each in detector.adc.channels[1:]], loc="lower right", ncols=3
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    others.set_ylabel("of full scale")
 
 
 def waveform(detector: Detector, counts: NDArray[np.int16], verdicts: Verdicts) -> str:

@@ -95,9 +95,9 @@ class BaseArcRecipe(Recipe):
 
     def recordings(self, entries: Sequence["Entry"]) -> "CaptureSet":
         from arcforge.datasets.recorded import read_currents
-        from arcforge.datasets.simulated import current_alone
+        from arcforge.datasets.simulated import captures_of
 
-        return read_currents(entries, current_alone(self.chain), self.front_end.window_frames)
+        return read_currents(entries, captures_of(self.chain), self.front_end.window_frames)
 
     def training_recordings(self, entries: Sequence["Entry"]) -> "CaptureSet":
         """Read these first, so that a mistake in them shows before the minutes of simulation."""
