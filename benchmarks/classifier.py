@@ -1,4 +1,4 @@
-"""Cross-validate the incipient-cable recipe on a manifest under several seeds, and print the spread.
+"""Cross-validate the classifier of whole records on a manifest under several seeds, and print the spread.
 
 Each seed gives other folds, variations and starting weights.
 
@@ -25,7 +25,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     lines = [
-        'recipe = "incipient-cable"',
+        'recipe = "incipient-cable"\nsimulation.network = "published"',
         f"data.manifests = [{json.dumps(str(arguments.manifest.resolve()))}]",
         f"training.features = {json.dumps(arguments.features)}",
         f"record.channels = {json.dumps(arguments.channels)}" if arguments.channels else "",

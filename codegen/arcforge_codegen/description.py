@@ -141,6 +141,9 @@ class Stage:
     spans: tuple[int, ...] = ()
 
 
+Severity = Literal["normal", "harmless", "incipient", "permanent", "other"]
+
+
 @dataclass(frozen=True)
 class Detector:
     """An arc detector's classes are normal and then one for each grade. A classifier has no grades."""
@@ -154,3 +157,5 @@ class Detector:
     grades: tuple[Grade, ...] = ()
     stages: tuple[Stage, ...] = ()
     """If there are any, the last network takes what they pass on, in place of the rows of features."""
+    severities: tuple[Severity, ...] = ()
+    """Of each class of a feeder monitor, which reports events. One of them is normal."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from arcforge_codegen.description import Detector
 from arcforge_codegen.errors import CodegenError
+from arcforge_codegen.monitor import monitor_sources
 from arcforge_codegen.network import read_network
 from arcforge_codegen.rendering import Sources, render_folder
 from arcforge_codegen.stages import stage_sources
@@ -30,6 +31,8 @@ def generate_library(detector: Detector, model: bytes) -> Library:
     parts = detector.front_end.sources() | network.sources()
     if detector.stages:
         parts |= stage_sources(detector, network)
+    if detector.severities:
+        parts |= monitor_sources(detector, network)
 
     def complete(model_hash: str) -> Sources:
         return parts | render_folder(

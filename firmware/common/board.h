@@ -19,6 +19,8 @@ uint32_t board_millis(void);
 /* With a limit other than 0, the pin goes low after that time even if the main loop hangs. */
 void board_drive_trip(bool high, uint32_t limit_ms);
 void board_drive_led(bool lit);
+/* A feeder monitor's alarm pin, if the project names one. */
+void board_drive_alarm(bool raised);
 
 /* None of these waits. Write no more than there is room for. */
 bool board_serial_read(uint8_t *byte);

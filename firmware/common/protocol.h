@@ -26,7 +26,10 @@ typedef enum {
     REQUEST_STATUS = 0x20,
     REQUEST_VERDICTS = 0x21,
     REQUEST_LIVE = 0x22,
-    REQUEST_RECORD = 0x23
+    REQUEST_RECORD = 0x23,
+    /* That of a feeder monitor */
+    REQUEST_EVENTS = 0x24,
+    REQUEST_EVENT_RECORD = 0x25
 } request_t;
 
 typedef enum {

@@ -1,6 +1,7 @@
 #include "panel.h"
 
 #include "board.h"
+#include "events.h"
 #include "latch.h"
 #include "self_test.h"
 
@@ -11,10 +12,15 @@
 #define BLINK_MS 250u
 #define PAUSE_BLINKS 3u
 
-/* A heartbeat while protecting, steady after an arc or a test, and a fault's number in blinks. */
+/* A heartbeat while protecting, steady after an arc, a test or a monitor's alarm, and a fault's number in blinks. */
 static bool led_is_lit(cause_t cause, uint32_t now_ms)
 {
     if (cause == CAUSE_NONE) {
+#if ARCFORGE_MONITORS
+        if (events_alarm_is_raised()) {
+            return true;
+        }
+#endif
         return now_ms % HEARTBEAT_PERIOD_MS < HEARTBEAT_MS;
     }
     if (cause == CAUSE_ARC || cause == CAUSE_TEST_BUTTON) {
@@ -33,6 +39,11 @@ static void poll_button(uint32_t now_ms)
     if (!board_button_pressed()) {
         button = RELEASED;
         released_ms = now_ms;
+#if ARCFORGE_MONITORS
+    } else if (button == RELEASED && now_ms - released_ms >= DEBOUNCE_MS && events_alarm_is_raised()) {
+        button = SPENT;
+        events_acknowledge();
+#endif
     } else if (button == RELEASED && now_ms - released_ms >= DEBOUNCE_MS) {
         button = latch_cause() == CAUSE_NONE ? SPENT : REARMING;
         if (button == SPENT) {

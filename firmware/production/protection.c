@@ -2,6 +2,7 @@
 
 #include "board.h"
 #include "channels.h"
+#include "events.h"
 #include "input_check.h"
 #include "latch.h"
 #include "recorder.h"
@@ -58,6 +59,9 @@ static void judge_window(void)
     }
     kept->label = verdict->label;
     kept->cause = (uint8_t)latch_cause();
+#if ARCFORGE_MONITORS
+    events_note(&live.detector, verdict, record.windows);
+#endif
 
     if (!board_stack_has_room()) {
         latch_trip(CAUSE_STACK);

@@ -1,6 +1,7 @@
 #include "queries.h"
 
 #include "board.h"
+#include "events.h"
 #include "latch.h"
 #include "packing.h"
 #include "protection.h"
@@ -90,6 +91,12 @@ reply_t answer_query(uint8_t type, reader_t *request, writer_t *reply)
         return samples(request, reply, copy_live);
     case REQUEST_RECORD:
         return samples(request, reply, copy_record);
+#if ARCFORGE_MONITORS
+    case REQUEST_EVENTS:
+        return events_answer(request, reply);
+    case REQUEST_EVENT_RECORD:
+        return samples(request, reply, events_copy_record);
+#endif
     default:
         return REPLY_UNKNOWN;
     }

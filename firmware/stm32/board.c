@@ -51,6 +51,9 @@ static void start_pins(void)
     pin_configure(CONFIG_BUTTON_PIN, PIN_INPUT, CONFIG_BUTTON_ACTIVE_HIGH ? PULL_DOWN : PULL_UP);
     pin_configure(CONFIG_TX_PIN, PIN_USART, PULL_NONE);
     pin_configure(CONFIG_RX_PIN, PIN_USART, PULL_UP);
+    if (CONFIG_HAS_ALARM_PIN) {
+        pin_configure(CONFIG_ALARM_PIN, PIN_OUTPUT, PULL_NONE);
+    }
     if (CONFIG_HAS_TEST_WINDING) {
         pin_configure(CONFIG_TEST_WINDING_PIN, PIN_OUTPUT, PULL_NONE);
     }
@@ -150,6 +153,13 @@ void board_drive_trip(bool high, uint32_t limit_ms)
 void board_drive_led(bool lit)
 {
     pin_write(CONFIG_LED_PIN, lit == CONFIG_LED_ACTIVE_HIGH);
+}
+
+void board_drive_alarm(bool raised)
+{
+    if (CONFIG_HAS_ALARM_PIN) {
+        pin_write(CONFIG_ALARM_PIN, raised);
+    }
 }
 
 bool board_button_pressed(void)

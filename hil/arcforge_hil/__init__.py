@@ -6,7 +6,7 @@ from arcforge_hil.emulators import serve_qemu
 from arcforge_hil.errors import DeviceError, DeviceReset
 from arcforge_hil.ports import find_ports
 from arcforge_hil.protocol import Cause
-from arcforge_hil.results import LiveVerdict, Status, Windows
+from arcforge_hil.results import EventLog, LiveEvent, LiveVerdict, Status, Windows
 
 __all__ = [
     "Build",
@@ -14,6 +14,8 @@ __all__ = [
     "Device",
     "DeviceError",
     "DeviceReset",
+    "EventLog",
+    "LiveEvent",
     "LiveVerdict",
     "Status",
     "Windows",

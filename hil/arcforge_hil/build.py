@@ -56,6 +56,7 @@ class Build:
     qemu_machine: Sequence[str] = ("-M", "netduinoplus2", "-icount", "shift=0")
     qemu_has_usart: bool = True
     openocd_target: str = "stm32f4x"
+    reports_events: bool = False
 
     @classmethod
     def read(cls, device_json: Path) -> "Build":

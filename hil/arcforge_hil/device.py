@@ -16,7 +16,7 @@ from arcforge_hil.errors import DeviceError
 from arcforge_hil.link import Link
 from arcforge_hil.ports import Port, only_port
 from arcforge_hil.protocol import BLOCK_SAMPLES, VERSION, Cause, Request, pack_samples, unpack_samples
-from arcforge_hil.results import LiveVerdict, Status, Windows
+from arcforge_hil.results import EventLog, LiveVerdict, Status, Windows
 
 T = TypeVar("T")
 Image = Literal["production", "hil"]
@@ -168,6 +168,16 @@ class Device:
         if status.cause == Cause.NONE:
             raise DeviceError(f"{self.name} has not tripped, so it holds no record")
         return self._samples(Request.RECORD, 0, status.recorded_samples)
+
+    def events(self, first_event: int = 0) -> EventLog:
+        """A feeder monitor's events from that number on, as far as the board still holds them."""
+        self.require("production")
+        return EventLog.parse(self.link.ask(Request.EVENTS, struct.pack("<I", first_event)))
+
+    def event_record(self, points: int) -> NDArray[np.int16]:
+        """The first `(points, channels)` of the last event's record."""
+        self.require("production")
+        return self._samples(Request.EVENT_RECORD, 0, points * self.build.channels)
 
     def _samples(self, request: Request, first: int, count: int) -> NDArray[np.int16]:
         channels = self.build.channels

@@ -25,6 +25,8 @@ class Request(IntEnum):
     VERDICTS = 0x21
     LIVE = 0x22
     RECORD = 0x23
+    EVENTS = 0x24
+    EVENT_RECORD = 0x25
 
 
 class Reply(IntEnum):

@@ -1,5 +1,6 @@
 """What a device reports."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 
 from arcforge_hil.build import Build
 from arcforge_hil.protocol import Cause
+
+_ALARMS = ("a permanent fault", "repeated incipient faults")
+_LOG_HEAD = struct.Struct("<B5I")
 
 
 @dataclass(frozen=True)
@@ -63,3 +67,37 @@ class LiveVerdict:
     scores: tuple[int, ...]
     label: int
     cause: Cause
+
+
+@dataclass(frozen=True)
+class LiveEvent:
+    """One that a feeder monitor found in its own input."""
+
+    windows: int
+    """Since reset, up to the one in which it was judged."""
+    age_points: int
+    """From its start to that window's end, at 64 points a cycle."""
+    label: int
+    confidence_percent: int
+    unfamiliar: bool
+    phase: int
+    """From 1, or 0 if the channels cannot tell."""
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """A feeder monitor's, since reset."""
+
+    alarms: frozenset[str]
+    total: int
+    incipient: tuple[int, ...]
+    """Their count for each value of `LiveEvent.phase`."""
+    events: list[LiveEvent]
+    """The latest of the `total`, oldest first."""
+
+    @classmethod
+    def parse(cls, reply: bytes) -> "EventLog":
+        raised, total, *incipient = _LOG_HEAD.unpack_from(reply)
+        alarms = frozenset(name for bit, name in enumerate(_ALARMS) if raised >> bit & 1)
+        events = [LiveEvent(*row) for row in struct.iter_unpack("<IHBB?B", reply[_LOG_HEAD.size :])]
+        return cls(alarms, total, tuple(incipient), events)

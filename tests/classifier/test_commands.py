@@ -1,4 +1,4 @@
-"""A classifier from a manifest to QEMU, and `detect` on files of other shapes."""
+"""A classifier of whole records from a manifest to QEMU, and `detect` on files of other shapes."""
 
 import csv
 import json
@@ -22,9 +22,8 @@ def summary(tmp_path_factory):
     root = tmp_path_factory.mktemp("classifier")
     manifest = feeders.write_manifest(root / "data", feeders.faults(10))
     settings = Project.create(root, "incipient-cable", [manifest]).root / "arcforge.toml"
-    settings.write_bytes(
-        settings.read_bytes().replace(b"folds = 5", b"folds = 3").replace(b"steps = 600", b"steps = 200")
-    )
+    text = settings.read_bytes().replace(b'network = "monitor"', b'network = "published"')
+    settings.write_bytes(text.replace(b"folds = 5", b"folds = 3").replace(b"steps = 600", b"steps = 200"))
     return pipeline.run(root, workers=1)
 
 

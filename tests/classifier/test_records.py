@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from arcforge import pipeline
 from arcforge.errors import InputError
 from arcforge.project import Project
-from arcforge.recipes.incipient_cable.survey import three_phase_sets
+from arcforge.recipes.incipient_cable.names import three_phase_sets
 from arcforge.recordings.records import choose_channels, cut_record, record_start
 from classifier import feeders
 

@@ -33,16 +33,16 @@ def tuned(tmp_path_factory):
     return project
 
 
-def test_the_default_is_the_papers_network_on_the_papers_record(tmp_path):
+def test_the_default_is_a_monitor_of_the_papers_record_and_its_network_is_a_setting(tmp_path):
     settings = Project.create(tmp_path, "incipient-cable").settings
     assert Project.open(tmp_path).settings == settings
-    assert (settings.simulation.network, settings.record.rate_hz) == ("published", 10_000)
+    assert (settings.simulation.network, settings.record.rate_hz) == ("monitor", 10_000)
     weights = [tuple(each.shape) for each in published_network(42, 1, 6).parameters() if each.ndim > 1]
     assert weights == [(18, 1, 3), (14, 18, 6), (6, 42)]
 
 
 def test_the_papers_network_goes_through_to_qemu(tmp_path):
-    project = small_project(tmp_path, "simulation.recordings = 600")
+    project = small_project(tmp_path, 'simulation = { recordings = 600, network = "published" }')
     summary = pipeline.run(tmp_path, workers=1)
     assert summary.passed
     assert len(pipeline.trained_model(project).detector.front_end.feature_names) == 42
@@ -77,7 +77,7 @@ def test_a_record_that_the_simulator_cannot_give_is_refused(tmp_path):
     with pytest.raises(
         InputError, match=r"arcforge\.toml: .*simulated feeder, whose record.rate_hz is 10000"
     ):
-        pipeline.train(small_project(tmp_path, "record.rate_hz = 4000"))
+        pipeline.train(small_project(tmp_path, 'record.rate_hz = 4000\nsimulation.network = "tuned"'))
 
 
 def test_the_trained_file_scores_the_same_as_a_users_own_on_streams_that_its_examples_lack(tuned, tmp_path):

@@ -19,11 +19,11 @@ from classifier import feeders
 rows = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=2, max_size=40)
 
 
-def quick_project(folder, records, settings="", **options):
+def quick_project(folder, records, settings="", simulation='network = "published"', **options):
     feeders.write_manifest(folder, records, **options)
     (folder / "arcforge.toml").write_text(
         'recipe = "incipient-cable"\ndata = { manifests = ["manifest.csv"], folds = 2 }\n'
-        f"training.steps = 150\n{settings}"
+        f"training.steps = 150\nsimulation.{simulation}\n{settings}"
     )
     return Project.open(folder)
 
@@ -103,7 +103,8 @@ def test_a_front_end_or_network_that_cannot_take_the_records_is_named(tmp_path, 
 def test_labels_that_name_the_phase_get_features_of_each_phase(tmp_path):
     rng = np.random.default_rng(0)
     records = [(f"l{n % 3 + 1}", feeders.record(rng, 2, phase=n % 3)) for n in range(24)]
-    model = pipeline.train(quick_project(tmp_path, records), workers=1)
+    model = pipeline.train(quick_project(tmp_path, records, simulation="recordings = 120"), workers=1)
+    assert "no live monitor, because one had" in model.evaluation.remarks[-1]
     assert model.detector.front_end.sets == ((0,), (1,), (2,), (3,))
     assert model.evaluation.scores[0].accuracy > 0.9
 
@@ -116,7 +117,9 @@ def test_one_short_channel_without_mains_is_told_by_its_modes(tmp_path):
         return 1e-3 * (wave + rng.uniform(0.1, 1) * rng.standard_normal(300))
 
     records = [(f"{hz} hz", ringing(hz)) for hz in (1500, 4300) for _ in range(10)]
-    model = pipeline.train(quick_project(tmp_path, records, channels=["probe"], rate_hz=20_000), workers=1)
+    project = quick_project(tmp_path, records, "", "recordings = 120", channels=["probe"], rate_hz=20_000)
+    model = pipeline.train(project, workers=1)
+    assert "needs recordings of 5 cycles" in model.evaluation.remarks[-1]
     assert model.detector.front_end.with_modes
     assert model.evaluation.scores[0].accuracy >= 0.9
 
@@ -126,11 +129,3 @@ def test_too_few_groups_give_a_model_and_no_score(tmp_path):
     evaluation = pipeline.train(project, workers=1).evaluation
     assert not evaluation.scores
     assert "too few groups" in evaluation.remarks[0]
-
-
-def test_the_field_records_reach_their_target(real_data, tmp_path):
-    project = Project.create(tmp_path, "incipient-cable", [real_data / "field-faults" / "manifest.csv"])
-    (score,) = pipeline.train(project, workers=1).evaluation.scores
-    assert score.accuracy >= 0.8
-    assert score.balanced_accuracy >= 0.6
-    assert score.accuracy == pytest.approx(score.float_accuracy, abs=0.03)

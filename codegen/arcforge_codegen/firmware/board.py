@@ -38,6 +38,9 @@ class Board:
     self_test_period_s: int
     buffer_samples: int
     baud: int
+    alarm_pin: str = ""
+    alarm_events: int = 3
+    alarm_hours: int = 24
 
     def __post_init__(self) -> None:
         if self.buffer_samples.bit_count() != 1:
@@ -99,6 +102,7 @@ class Board:
             *(("sense_pins", pin) for pin in self.sense_pins[:channels]),
             ("trip_pin", self.trip_pin),
             *([("test_winding_pin", self.test_winding_pin)] if self.test_winding_pin else []),
+            *([("alarm_pin", self.alarm_pin)] if self.alarm_pin else []),
         ]
 
     def _check_names(self, hardware: Hardware, channels: int) -> None:
@@ -122,7 +126,7 @@ class Board:
         used = pins.used | hardware.used_pins
         used |= {hardware.led_pin: "its own LED", hardware.button_pin: "its own button"}
         for setting, pin in self._jobs(hardware, channels):
-            drives = setting in ("trip_pin", "test_winding_pin")
+            drives = setting in ("trip_pin", "test_winding_pin", "alarm_pin")
             if pin in hardware.missing_pins:
                 problem = f"does not exist on the {hardware.mcu}"
             elif drives and pin in pins.pulled_up_in_reset:

@@ -114,6 +114,7 @@ def build_project(project_dir: Path, library: Library, board: Board, device_json
             "features": front_end.feature_names,
             "classes": detector.classes,
             "trips": bool(detector.grades),
+            "reports_events": bool(detector.severities),
             "images": {
                 image: Path(os.path.relpath(path, device_json.parent)).as_posix()
                 for image, path in images.items()

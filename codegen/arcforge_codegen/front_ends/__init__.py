@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from arcforge_codegen.description import FrontEnd
 from arcforge_codegen.front_ends.ceemdan import CeemdanFrontEnd
+from arcforge_codegen.front_ends.event import EventFrontEnd
 from arcforge_codegen.front_ends.half_cycle import HalfCycleFrontEnd
 from arcforge_codegen.front_ends.phase import PhaseFrontEnd
 from arcforge_codegen.front_ends.record import RecordFrontEnd
@@ -13,6 +14,7 @@ FRONT_ENDS: dict[str, Callable[..., FrontEnd]] = {
     "half-cycle": HalfCycleFrontEnd,
     "phase": PhaseFrontEnd,
     "record": RecordFrontEnd,
+    "event": EventFrontEnd,
     "ceemdan": CeemdanFrontEnd,
     "traces": TracesFrontEnd,
 }

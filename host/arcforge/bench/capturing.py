@@ -36,8 +36,8 @@ class Row:
         write_file(self.manifest, with_rows(self.manifest, [{"file": recording, **cells}]))
 
 
-def next_free_name(folder: Path, stem: str) -> Path:
-    names = (folder / f"{stem}-{number:03}.csv" for number in itertools.count(1))
+def next_free_name(folder: Path, stem: str, suffix: str = ".csv") -> Path:
+    names = (folder / f"{stem}-{number:03}{suffix}" for number in itertools.count(1))
     return next(name for name in names if not name.exists())
 
 

@@ -108,12 +108,16 @@ def capture(
     target: BoardPort = "auto",
     seconds: Annotated[float, typer.Option(help="How long to record.")] = 2.0,
     trip: Annotated[bool, typer.Option("--trip", help="Download what led up to the trip instead.")] = False,
+    event: Annotated[
+        bool, typer.Option("--event", help="Download a feeder monitor's last record instead, as COMTRADE.")
+    ] = False,
     label: Annotated[
         str | None, typer.Option(help="What the recording holds, such as normal or arc.")
     ] = None,
     group: Annotated[str | None, typer.Option(help="The load or bench run; splits keep it whole.")] = None,
     file: Annotated[
-        Path | None, typer.Option("--out", help="A new CSV file.", show_default="in DIR/captures")
+        Path | None,
+        typer.Option("--out", help="A new CSV file, or for --event a .cfg.", show_default="in DIR/captures"),
     ] = None,
     manifest: Annotated[
         Path | None, typer.Option(help="Gains a row.", show_default="DIR/captures/manifest.csv")
@@ -127,14 +131,23 @@ def capture(
     row = None
     if label is not None and group is not None:
         row = capturing.Row(manifest or folder / "manifest.csv", label, group)
-    elif not trip or label or group or manifest:
+    elif not (trip or event) or label or group or manifest:
         raise InputError("the manifest's row needs --label and --group")
-    file = file or capturing.next_free_name(folder, "trip" if trip else "capture")
+    if trip and event:
+        raise InputError("give --trip or --event, not both")
+    stem, suffix = ("event", ".cfg") if event else ("trip" if trip else "capture", ".csv")
+    file = file or capturing.next_free_name(folder, stem, suffix)
     project = open_project(directory)
     with connect(project.device_json, target) as device:
-        length_s = capturing.capture(device, file, None if trip else seconds, row)
-        cause = f", up to a trip ({device.status().cause})," if trip else ""
-    out.print(f"Wrote {length_s:g} s{cause} to {file}" + (f", and its row to {row.manifest}" if row else ""))
+        if event:
+            from arcforge.bench.events import capture_event
+            from arcforge.pipeline import trained_model
+
+            what = f"the event at {capture_event(device, trained_model(project).detector, file, row)},"
+        else:
+            what = f"{capturing.capture(device, file, None if trip else seconds, row):g} s"
+            what += f", up to a trip ({device.status().cause})," if trip else ""
+    out.print(f"Wrote {what} to {file}" + (f", and its row to {row.manifest}" if row else ""))
 
 
 @commands.command()
@@ -146,16 +159,22 @@ def monitor(
     ),
     log: Annotated[Path | None, typer.Option(metavar="NEW.csv", help="Write every verdict here.")] = None,
 ) -> None:
-    """Show a production board's verdicts, trips and resets as they happen."""
+    """Show a production board's verdicts, events, trips and resets as they happen."""
     from time import monotonic
 
     from arcforge.bench import monitoring
     from arcforge_hil import connect
 
-    with connect(open_project(directory).device_json, target) as device:
+    project = open_project(directory)
+    with connect(project.device_json, target) as device:
+        detector = None
+        if device.build.reports_events:
+            from arcforge.pipeline import trained_model
+
+            detector = trained_model(project).detector
         end = monotonic() + seconds
         with suppress(KeyboardInterrupt):
-            monitoring.monitor(device, lambda: monotonic() < end, out.print, log)
+            monitoring.monitor(device, lambda: monotonic() < end, out.print, log, detector)
         device.handshake()
         status = device.status()
         delay_ms = 1000 * status.worst_delay_frames / device.build.rate_hz

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from arcforge.datasets.captures import UNLABELLED, Capture, CaptureSet, Intervals, intervals
 from arcforge.simulation import feeder, measurement
-from arcforge.simulation.feeder.recordings import current
+from arcforge.simulation.feeder.recordings import CYCLE_FRAMES, current
 from arcforge.simulation.measurement import MeasurementChain, Purpose
 from arcforge.simulation.scenarios import training_circuit
 from arcforge_codegen.description import Adc
@@ -67,6 +67,11 @@ class FeederEvents:
     onsets: range
     adc: Adc
     seed: int
+
+    @classmethod
+    def in_windows(cls, frames: int, adc: Adc, seed: int) -> "FeederEvents":
+        """Three windows each, with the event at any place among a window's frames, after three cycles."""
+        return cls(3 * frames, range(3 * CYCLE_FRAMES, 3 * CYCLE_FRAMES + frames), adc, seed)
 
     @property
     def empty(self) -> CaptureSet:

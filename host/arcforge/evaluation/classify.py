@@ -19,6 +19,7 @@ from arcforge_codegen.front_ends.record import RecordFrontEnd
 Blocks = Iterable[NDArray[np.floating]]
 
 _NOTABLE_SHARE = 0.02
+_CLIPPING_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,14 @@ class Classification:
 
     def as_json(self) -> dict[str, Any]:
         keys = ("file", "label", "record", "labels", "starts_s")
-        return {key: getattr(self, key) for key in keys} | {"scores": self.scores.tolist()}
+        # Without a trigger, only the record round the main disturbance is known to hold an event.
+        judged = range(len(self.labels)) if self.triggered else [self.record]
+        events = [
+            {"start_s": self.starts_s[n], "label": self.labels[n]}
+            for n in judged
+            if self.labels[n] != "normal"
+        ]
+        return {key: getattr(self, key) for key in keys} | {"events": events, "scores": self.scores.tolist()}
 
 
 def _whole_records(
@@ -77,6 +85,22 @@ def _whole_windows(blocks: Blocks, front_end: RecordFrontEnd) -> Iterator[NDArra
     yield cut_record(held, 0, (math.ceil(len(held) / frames) + 1) * frames, front_end.cycle_frames)
 
 
+def checked_counts(
+    name: str, blocks: Blocks, detector: Detector, mains_hz: float
+) -> Iterator[NDArray[np.int16]]:
+    """The ADC's counts. It refuses the other mains, and at the end warns of a long-clipped channel."""
+    rate_hz, share = detector.front_end.rate_hz, 0.0
+    for index, block in enumerate(blocks):
+        if index == 0:
+            check_mains(name, block[:, 0], rate_hz, mains_hz)
+        if (beyond := np.abs(block) > detector.adc.full_scale).any():
+            parts = np.array_split(beyond, math.ceil(len(block) / (_CLIPPING_S * rate_hz)))
+            share = max(share, *(part.mean(axis=0).max() for part in parts))
+        yield detector.adc.counts(block)
+    if share > _NOTABLE_SHARE:
+        warn(Path(name), f"{share:.0%} of a channel is beyond record.full_scale; check the scale")
+
+
 def classify(name: str, read: Callable[[], Blocks], detector: Detector, target: Target) -> Classification:
     """`read` gives `(frames, channels)` blocks at the detector's rate, and is called twice."""
     front_end = detector.front_end
@@ -87,23 +111,11 @@ def classify(name: str, read: Callable[[], Blocks], detector: Detector, target: 
         skipped, windows = 0, _whole_windows(read(), front_end)
     else:
         windows = _whole_records(name, read(), skipped, front_end)
-    clipped: list[NDArray[np.floating]] = []
-
-    def counts() -> Iterator[NDArray[np.int16]]:
-        for index, block in enumerate(windows):
-            if index == 0:
-                check_mains(name, block[:, 0], front_end.rate_hz, front_end.mains_hz)
-            beyond = np.abs(block) > detector.adc.full_scale
-            clipped.extend(beyond.reshape(-1, frames, front_end.channels).mean(axis=1).max(axis=1))
-            yield detector.adc.counts(block)
-
-    kept = [(verdicts.scores.copy(), verdicts.labels.copy()) for verdicts in target.stream(counts())]
+    counts = checked_counts(name, windows, detector, front_end.mains_hz)
+    kept = [(verdicts.scores.copy(), verdicts.labels.copy()) for verdicts in target.stream(counts)]
     scores, labels = map(np.concatenate, zip(*kept, strict=True))
     names = [detector.classes[label] for label in labels]
     if triggered:
         record = next((index for index, label in enumerate(names) if label != "normal"), 0)
-    share = max(clipped) if triggered else clipped[record]
-    if share > _NOTABLE_SHARE:
-        warn(Path(name), f"{share:.0%} of a channel is beyond record.full_scale; check the scale")
     starts_s = [(skipped + index * frames) / front_end.rate_hz for index in range(len(labels))]
     return Classification(name, scores, names, starts_s, record, triggered)

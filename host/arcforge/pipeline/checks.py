@@ -5,9 +5,12 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from arcforge.evaluation.hil import HilResult, adverse_streams, compare_with_host
 from arcforge.evaluation.targets import HOST, DeviceTarget, Target
@@ -68,7 +71,9 @@ def hil(project: Project, target: str = QEMU, workers: int | None = None) -> Hil
 def _explained(
     project: Project, model: TrainedModel, target: Target, host: Target, item: "Listed", stem: Path
 ) -> Detection:
+    from arcforge.evaluation.events import Monitoring
     from arcforge.evaluation.explain import Explanation, Witness
+    from arcforge.reports.events import event_picture
     from arcforge.reports.explanation import picture
 
     with TemporaryFile() as spool:
@@ -76,7 +81,12 @@ def _explained(
         detection = project.recipe.detect(item.file, model.detector, witness, *item[1:])
         # A classifier may leave out the start of a file.
         case = Explanation.of(witness, host, model.detector, getattr(detection, "starts_s", [0.0])[0])
-        write_file(Path(f"{stem}.png"), picture(case, detection.summary()))
+        if isinstance(detection, Monitoring):
+            labels = [model.detector.classes.index(detection.label_of(n)) for n in range(len(case.labels))]
+            case = replace(case, labels=np.array(labels, np.uint8))
+            for number, window in enumerate(detection.events, 1):
+                write_file(Path(f"{stem}.event-{number}.png"), event_picture(detection, window, case.counts))
+        write_file(Path(f"{stem}.png"), picture(case, detection.summary().partition("\n")[0]))
         write_file(Path(f"{stem}.csv"), case.table().encode("utf-8-sig"))
     return detection
 

@@ -33,10 +33,14 @@ def new_figure(
     return figure, axes
 
 
-def data_uri(figure: Figure) -> str:
+def png_bytes(figure: Figure) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return png.getvalue()
+
+
+def data_uri(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(png_bytes(figure)).decode()
 
 
 def set_title(plot: Axes, text: str) -> None:

@@ -18,7 +18,7 @@ from arcforge.training.scores import Evaluation
 from arcforge_codegen.description import Adc, Channel, Detector, Grade, InputScaling, Stage
 from arcforge_codegen.front_ends import FRONT_ENDS
 
-# The second added stages, and the third describes each channel.
+# The second added stages, and the third describes each channel and added feeder monitors.
 _FORMATS = (1, 2, 3)
 _INDEX = "model.json"
 _STAGE_FILE = "stage-{}.tflite"
@@ -72,6 +72,8 @@ def _describe(detector: Detector) -> dict[str, Any]:
     kind = next(name for name, front_end in FRONT_ENDS.items() if front_end is type(detector.front_end))
     description = asdict(detector)
     description["front_end"]["kind"] = kind
+    if not detector.severities:
+        del description["severities"]
     if description.pop("stages"):
         description["stages"] = {stage.name: stage.spans for stage in detector.stages}
     return description
@@ -95,6 +97,7 @@ def _detector(stored: dict[str, Any], files: dict[str, bytes]) -> Detector:
         history=stored["history"],
         scaling=TypeAdapter(InputScaling).validate_python(stored["scaling"]),
         grades=tuple(Grade(**grade) for grade in stored["grades"]),
+        severities=tuple(stored.get("severities", ())),
         stages=tuple(
             Stage(name, files[_STAGE_FILE.format(name)], tuple(spans))
             for name, spans in stored.get("stages", {}).items()

@@ -2,6 +2,8 @@
 
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -40,9 +42,40 @@ class Inputs:
         return StagedNetwork(len(self.values), len(self.features), filters)
 
 
-def _by_name(columns: torch.Tensor, old: list[str], new: list[str]) -> torch.Tensor:
+def by_name(columns: torch.Tensor, old: list[str], new: list[str]) -> torch.Tensor:
     """The last axis in the order of `new`, with zeros under any name that `old` lacks."""
     return functional.pad(columns, (0, 1))[..., [old.index(name) if name in old else -1 for name in new]]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, torch.Tensor]]]:
+    """A file's index and tensors. If they do not make a network within the block, the file is named."""
+    try:
+        arrays = unpack(path.read_bytes())
+        index = json.loads(arrays.pop("index").item())
+        if index["format"] != _FORMAT:
+            raise InputError(f"{path} has format {index['format']}, which needs a newer arcforge")
+        yield index, {name: torch.from_numpy(array) for name, array in arrays.items()}
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile):
+        raise InputError(
+            f"{path} is damaged, or is not a file that `arcforge pretrain` wrote for this recipe"
+        ) from None
+
+
+def write(path: Path, network: torch.nn.Module, index: dict[str, Any]) -> None:
+    arrays = {name: values.numpy() for name, values in network.state_dict().items()}
+    write_file(path, pack(arrays | {"index": np.array(json.dumps({"format": _FORMAT} | index))}))
+
+
+def require_same_training(path: Path, record: dict[str, Any], asked: dict[str, Any]) -> None:
+    """Before it is resumed. `record` is the last of the file's provenance."""
+    if differing := [f"--{name} {record.get(name)}" for name in asked if record.get(name) != asked[name]]:
+        raise InputError(
+            f"{path} holds a training with {', '.join(differing)}; give the same to resume it, or name "
+            "a new file and give this one as --start"
+        )
 
 
 @dataclass(frozen=True)
@@ -58,29 +91,15 @@ class Weights:
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
-        try:
-            arrays = unpack(path.read_bytes())
-            index = json.loads(arrays.pop("index").item())
-            if index["format"] != _FORMAT:
-                raise InputError(f"{path} has format {index['format']}, which needs a newer arcforge")
+        with reading(path) as (index, state):
             inputs = Inputs(**index["inputs"])
             network = inputs.network(index["filters"])
-            network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+            network.load_state_dict(state)
             return cls(network, inputs, index["provenance"])
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"{path} is damaged, or is not a file that `arcforge pretrain` wrote") from None
 
     def save(self, path: Path) -> None:
-        index = {
-            "format": _FORMAT,
-            "filters": self.network.filters,
-            "inputs": asdict(self.inputs),
-            "provenance": self.provenance,
-        }
-        arrays = {name: values.numpy() for name, values in self.network.state_dict().items()}
-        write_file(path, pack(arrays | {"index": np.array(json.dumps(index))}))
+        shape = {"filters": self.network.filters, "inputs": asdict(self.inputs)}
+        write(path, self.network, shape | {"provenance": self.provenance})
 
     def suited_to(self, front_end: PhaseFrontEnd) -> "Weights":
         """Inputs that the front end lacks are left out, and those that are new start from zero weight."""
@@ -90,8 +109,8 @@ class Weights:
         pooled, features, flags = state["window.weight"].split(
             [2 * filters, len(old.features), MAINS_FLAGS], 1
         )
-        state["edges.weight"] = _by_name(taps, old.values, new.values).flatten(1)
-        state["window.weight"] = torch.cat([pooled, _by_name(features, old.features, new.features), flags], 1)
+        state["edges.weight"] = by_name(taps, old.values, new.values).flatten(1)
+        state["window.weight"] = torch.cat([pooled, by_name(features, old.features, new.features), flags], 1)
         network.load_state_dict(state)
         return Weights(network, new, self.provenance)
 

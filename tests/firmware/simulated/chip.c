@@ -128,6 +128,11 @@ void board_drive_led(bool lit)
     set_pin(&world->led_lit, "led", lit);
 }
 
+void board_drive_alarm(bool raised)
+{
+    chip_report("alarm", raised);
+}
+
 void board_watchdog_start(uint32_t timeout_ms)
 {
     watchdog_us = 1000u * (uint64_t)timeout_ms;

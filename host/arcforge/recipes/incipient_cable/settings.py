@@ -1,15 +1,20 @@
 """The settings of a classifier recipe."""
 
+import math
+from collections.abc import Container
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from arcforge.datasets.captures import CaptureSet
+from arcforge.recipes.incipient_cable.names import ChannelKind, Meaning, kind_of, meaning_of, three_phase_sets
 from arcforge.settings import Settings, VmdSettings, setting
+from arcforge.settings.board import BoardSettings
 from arcforge.simulation import feeder
 from arcforge.tables import Table
 from arcforge_codegen.description import Channel
+from arcforge_codegen.front_ends.event import FEWEST_CYCLE_FRAMES, EventFrontEnd
 from arcforge_codegen.front_ends.record import FEWEST_FRAMES, MOST_SAMPLES, RecordFrontEnd
 
 MOST_CHANNELS = 8
@@ -20,6 +25,14 @@ SLOWEST_HZ = 600
 _NETWORKS = {"vmd": "published", "waveform": "tuned"}
 _SHORTEST_INPUTS = {"rows": 1, "published": 22, "tuned": 79}
 _SHIFT_SHARE = 1 / 16
+_FEWEST_CYCLES = 5
+# The monitor's field for each kind of channel, and the most that it takes.
+_KINDS: dict[ChannelKind, tuple[str, int]] = {
+    "current": ("currents", 3),
+    "voltage": ("voltages", 3),
+    "residual-current": ("residual_current", 1),
+    "residual-voltage": ("residual_voltage", 1),
+}
 
 FEEDER_RECORD: dict[str, Any] = {
     "classes": feeder.CLASSES,
@@ -32,6 +45,10 @@ FEEDER_RECORD: dict[str, Any] = {
     "trigger": True,
 }
 """The `[record]` table of a project that trains on the simulated feeder."""
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name} (no event)", taken) if name in taken else name
 
 
 class RecordSettings(Table):
@@ -51,7 +68,15 @@ class RecordSettings(Table):
     )
     trigger: bool = setting(
         False,
-        "A disturbance frames each record, and all else is normal. It takes one channel, and that class.",
+        "A trigger for a classifier of whole records. It takes one channel, and a class named normal.",
+    )
+    kinds: dict[str, ChannelKind] = setting(
+        {}, "For a channel whose name does not say: current, voltage, residual-current or residual-voltage."
+    )
+    meanings: dict[str, Meaning] = setting(
+        {},
+        "For a label whose words do not say: normal, sub-cycle, multi-cycle, incipient, permanent, inrush, "
+        "capacitor, harmless or other.",
     )
 
     @model_validator(mode="after")
@@ -71,9 +96,30 @@ class RecordSettings(Table):
             raise ValueError(
                 f"frames times channels is over the {MOST_SAMPLES:,} samples that fit the board's RAM"
             )
-        if self.trigger and (len(self.channels) > 1 or "normal" not in self.classes):
-            raise ValueError("trigger needs a single channel, and a class named normal; or set it to false")
+        for key, given, known in (("kinds", self.kinds, "channels"), ("meanings", self.meanings, "classes")):
+            if strangers := [name for name in given if name not in getattr(self, known)]:
+                raise ValueError(f"{key} names {', '.join(strangers)}, which {known} does not list")
         return self
+
+    @property
+    def channel_kinds(self) -> dict[str, ChannelKind]:
+        return {name: self.kinds.get(name) or kind_of(name) for name in self.channels}
+
+    @property
+    def class_meanings(self) -> dict[str, Meaning]:
+        """A monitor's classes, which end with normal if no other means that."""
+        meanings = {name: self.meanings.get(name) or meaning_of(name) for name in self.classes}
+        return (
+            meanings if "normal" in meanings.values() else meanings | {_unused("normal", meanings): "normal"}
+        )
+
+    def channels_of(self, kind: ChannelKind) -> tuple[int, ...]:
+        """Their numbers, in the order of their phases."""
+        names = [name for name, own in self.channel_kinds.items() if own == kind]
+        sets = (
+            phases for phases in (*self.three_phase, *three_phase_sets(names)) if set(phases) == set(names)
+        )
+        return tuple(map(self.channels.index, next(sets, names)))
 
     @property
     def empty(self) -> CaptureSet:
@@ -82,9 +128,13 @@ class RecordSettings(Table):
         return CaptureSet("simulated", channels, self.adc_bits, self.rate_hz, self.mains_hz)
 
     @property
+    def can_trigger(self) -> bool:
+        return len(self.channels) == 1 and "normal" in self.classes
+
+    @property
     def normal(self) -> int | None:
         """The class of a window that nothing triggers."""
-        return self.classes.index("normal") if self.trigger else None
+        return self.classes.index("normal") if self.trigger and self.can_trigger else None
 
     @property
     def shift_frames(self) -> int:
@@ -100,11 +150,15 @@ class RecordSettings(Table):
 
 
 class ClassifierTraining(Table):
-    features: Literal["auto", "course", "modes", "channels", "vmd", "waveform"] = setting(
-        "auto", "The front end. auto chooses for recordings, and with none follows simulation.network."
+    features: Literal["auto", "event", "course", "modes", "channels", "vmd", "waveform"] = setting(
+        "auto",
+        "event is the live monitor's. auto follows simulation.network, and may choose for recordings.",
     )
     network: Literal["auto", "rows", "published", "tuned"] = setting(
         "auto", "auto is published for the features vmd, tuned for waveform, and rows for the others."
+    )
+    weights: str = setting(
+        "reference", "What the monitor starts from: reference, or a file from `arcforge pretrain`."
     )
     filters: int = setting(32, "Channels in the hidden layer of the rows network.", 4, 128)
     steps: int = setting(600, "Batches to train on, with recordings.", 10, 1_000_000)
@@ -116,16 +170,26 @@ class ClassifierTraining(Table):
 class FeederSimulation(Table):
     recordings: int = setting(
         8400,
-        "With no manifests, the simulated feeders to train and test on.",
+        "Simulated feeders to train and test on. Beside recordings, a monitor takes a quarter as many.",
         120,
         60_000,
     )
-    network: Literal["published", "tuned"] = setting(
-        "published", "published (the paper's CNN on 42 VMD features), or tuned (a CNN on the waveform)."
+    network: Literal["monitor", "published", "tuned"] = setting(
+        "monitor",
+        "monitor (live), or a classifier of whole records: published (the paper's) or tuned (a CNN).",
     )
 
 
+class MonitorBoard(BoardSettings):
+    alarm_pin: str = setting(
+        "", "High from a monitor's alarm until the button is pressed. Empty if there is none."
+    )
+    alarm_events: int = setting(3, "So many incipient faults on one phase raise the alarm,", 1, 32)
+    alarm_hours: int = setting(24, "if they fall within this time. A permanent fault always does.", 1, 8760)
+
+
 class ClassifierSettings(Settings):
+    board: MonitorBoard = MonitorBoard()
     vmd: VmdSettings = VmdSettings()
     record: RecordSettings
     simulation: FeederSimulation = FeederSimulation()
@@ -136,8 +200,53 @@ class ClassifierSettings(Settings):
         return self.record.channels
 
     @property
+    def is_papers_feeder(self) -> bool:
+        """Whether it trains on one simulated current, at the paper's rate and mains."""
+        record = self.record
+        timing = (record.rate_hz, record.mains_hz) == (feeder.RATE_HZ, feeder.MAINS_HZ)
+        return timing and not self.data.manifests and list(record.channel_kinds.values()) == ["current"]
+
+    @property
+    def wants_monitor(self) -> bool:
+        training = self.training
+        is_open = (training.features, training.network) == ("auto", "auto")
+        return training.features == "event" or (is_open and self.simulation.network == "monitor")
+
+    @property
+    def why_no_monitor(self) -> str | None:
+        record = self.record
+        cycle = record.rate_hz / record.mains_hz
+        for kind, (_, most) in _KINDS.items():
+            if len(numbers := record.channels_of(kind)) > most:
+                names = ", ".join(record.channels[number] for number in numbers)
+                return f"it takes at most {most} of the kind {kind}, not {names}; see record.kinds"
+        if cycle < FEWEST_CYCLE_FRAMES:
+            return (
+                f"it needs a record.rate_hz of {math.ceil(FEWEST_CYCLE_FRAMES * record.mains_hz):,} or more"
+            )
+        if self.data.manifests and record.frames < _FEWEST_CYCLES * cycle:
+            return f"it needs recordings of {_FEWEST_CYCLES} cycles or more"
+        return None
+
+    @property
+    def monitor(self) -> EventFrontEnd | None:
+        """Its front end, if the project is to have one."""
+        if not self.wants_monitor or self.why_no_monitor:
+            return None
+        record = self.record
+        groups: dict[str, Any] = {field: record.channels_of(kind) for kind, (field, _) in _KINDS.items()}
+        return EventFrontEnd(
+            record.rate_hz,
+            record.mains_hz,
+            record.adc_bits,
+            record.empty.adc.full_scale,
+            **groups,
+            **dict(self.vmd),
+        )
+
+    @property
     def front_ends(self) -> dict[str, RecordFrontEnd]:
-        """Those that `training.features` leaves to choose from, the plainest first."""
+        """Those of whole records that `training.features` leaves to choose from, the plainest first."""
         record, choice = self.record, self.training.features
         cycle = round(record.rate_hz / record.mains_hz)
         course = RecordFrontEnd(
@@ -147,7 +256,7 @@ class ClassifierSettings(Settings):
             record.adc_bits,
             record.sets,
             with_modes=False,
-            frames_before_trigger=min(2 * cycle, record.frames // 2) * record.trigger,
+            frames_before_trigger=min(2 * cycle, record.frames // 2) * (record.normal is not None),
             **dict(self.vmd),
         )
         alone = tuple((number,) for number in range(len(record.channels)))
@@ -161,6 +270,7 @@ class ClassifierSettings(Settings):
         names = ["course", "modes", "channels"] if record.three_phase else ["course", "modes"]
         if not self.data.manifests:
             names = [name for name, network in _NETWORKS.items() if network == self.simulation.network]
+            names = names or ["waveform" if self.training.network == "tuned" else "vmd"]
         return {name: replace(course, **changes[name]) for name in (names if choice == "auto" else [choice])}
 
     def network(self, features: str) -> str:
@@ -169,6 +279,16 @@ class ClassifierSettings(Settings):
     @model_validator(mode="after")
     def _network_fits_features(self) -> Self:
         choice = self.training.features
+        if choice == "event" and self.training.network != "auto":
+            raise ValueError('the monitor has a network of its own, so training.network must be "auto"')
+        if self.monitor:
+            return self
+        if self.wants_monitor and (choice == "event" or not self.data.manifests):
+            raise ValueError(f"the monitor cannot read these records: {self.why_no_monitor}")
+        if self.record.trigger and not self.record.can_trigger:
+            raise ValueError(
+                "record.trigger needs a single channel, and a class named normal; or set it to false"
+            )
         if choice in _NETWORKS and len(self.record.channels) > 1:
             raise ValueError(
                 f"training.features = {choice!r} takes one channel, and record.channels has more"

@@ -1,8 +1,6 @@
 """Taking a classifier's `[record]` table from its recordings."""
 
 import math
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median_low, mode
@@ -13,6 +11,7 @@ from pydantic import BaseModel, PositiveInt
 
 from arcforge.errors import InputError
 from arcforge.progress import console, track
+from arcforge.recipes.incipient_cable.names import three_phase_sets
 from arcforge.recipes.incipient_cable.settings import MOST_CHANNELS, MOST_CLASSES, SLOWEST_HZ
 from arcforge.recordings import Entry, mains_frequency
 from arcforge.recordings.formats import open_source
@@ -26,26 +25,6 @@ _FASTEST_HZ = 50_000
 _LEAST_REDUCED_HZ = 3200
 _LONGEST_REDUCED_S = 1.0
 _HEADROOM = 1.25
-_PHASE_MARKS = ("abc", "123", "rst", "uvw", "ryb")
-
-
-def three_phase_sets(channels: Sequence[str]) -> list[list[str]]:
-    """Channels whose names differ only in a phase's mark, as Ia, Ib, Ic or U_L1, U_L2, U_L3 do."""
-    families: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for name in channels:
-        folded = fold(name)
-        for place, mark in enumerate(folded):
-            families[folded[:place], folded[place + 1 :]][mark] = name
-    sets: list[list[str]] = []
-    for (before, after), family in families.items():
-        # An oscilloscope's inputs are numbered or lettered whatever they carry.
-        if re.fullmatch(r"(c|ch|chan|channel|ai)?_?", before + after):
-            continue
-        for marks in _PHASE_MARKS:
-            names = [family[mark] for mark in marks if mark in family]
-            if len(names) == 3 and not any(name in taken for taken in sets for name in names):
-                sets.append(names)
-    return sets
 
 
 def classes_of(entries: Sequence[Entry]) -> list[str]:

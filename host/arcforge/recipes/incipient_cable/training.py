@@ -30,7 +30,7 @@ _STEPS_PER_RECORDING = {"published": 3.0, "tuned": 0.5, "rows": 0.5}
 _MOST_VARIATIONS = 16
 _ENOUGH_EXAMPLES = 20_000
 _FEW_GROUPS = 5
-_EXAMPLES_SHOWN = 8
+EXAMPLES_SHOWN = 8
 
 
 def _first_true(each_window: Any) -> Any:
@@ -148,6 +148,18 @@ def _test_scores(records: Records, model: Int8Model, unseen: Sequence[Capture]) 
         yield score("simulated", description, model.detector.classes, *records.verdicts(model, unseen, level))
 
 
+def remarks_on_groups(
+    settings: ClassifierSettings, labels: Indices, groups: Indices, folds: int
+) -> list[str]:
+    remarks = [] if folds else ["There are too few groups or records to hold any out and score them."]
+    counts = dict(zip(settings.record.classes, groups_by_class(labels, groups), strict=True))
+    if lone := ", ".join(name for name, count in counts.items() if count == 1):
+        remarks.append(f"Only one group holds {lone}, so no fold could both learn and test that.")
+    if few := ", ".join(f"{name} ({count})" for name, count in counts.items() if 1 < count < _FEW_GROUPS):
+        remarks.append(f"Few groups hold {few}, so one event can swing that recall.")
+    return remarks
+
+
 def _cross_validate(records: Records, features: str) -> Evaluation:
     settings, captures = records.settings, records.like.captures
     labels, groups = np.array([(capture.label, capture.group) for capture in captures]).T
@@ -162,7 +174,7 @@ def _cross_validate(records: Records, features: str) -> Evaluation:
         held_out = [captures[number] for number in unseen]
         columns.append([*records.verdicts(model, held_out), [fold] * len(unseen), [c.name for c in held_out]])
 
-    evaluation = Evaluation(scores=[])
+    evaluation = Evaluation(scores=[], remarks=remarks_on_groups(settings, labels, groups, len(folds)))
     learnt = f"The model learnt from every group, with the features {features!r}"
     if folds:
         description = (
@@ -170,17 +182,8 @@ def _cross_validate(records: Records, features: str) -> Evaluation:
         )
         joined = map(np.concatenate, zip(*columns, strict=True))
         evaluation.scores.append(score("measured", description, settings.record.classes, *joined))
-        evaluation.remarks.append(f"{learnt}, as {chosen[features]} of the {len(folds)} folds did.")
-    else:
-        evaluation.remarks += [
-            "There are too few groups or records to hold any out and score them.",
-            f"{learnt}.",
-        ]
-    counts = dict(zip(settings.record.classes, groups_by_class(labels, groups), strict=True))
-    if lone := ", ".join(name for name, count in counts.items() if count == 1):
-        evaluation.remarks.append(f"Only one group holds {lone}, so no fold could both learn and test that.")
-    if few := ", ".join(f"{name} ({count})" for name, count in counts.items() if 1 < count < _FEW_GROUPS):
-        evaluation.remarks.append(f"Few groups hold {few}, so one event can swing that recall.")
+        learnt += f", as {chosen[features]} of the {len(folds)} folds did"
+    evaluation.remarks.append(f"{learnt}.")
     return evaluation
 
 
@@ -196,11 +199,11 @@ def train_on(records: Records) -> TrainedModel:
             f"This is the {settings.network(features)} network, and it has seen simulated feeders alone."
         ]
         if features == "vmd" and settings.training.features == "auto":
-            remarks.append('simulation.network = "tuned" is more accurate.')
+            remarks.append('simulation.network = "monitor" is more accurate.')
         evaluation = Evaluation(scores=list(_test_scores(records, model, shown)), remarks=remarks)
 
     examples, frames = {}, settings.record.frames
-    for first in np.unique([capture.label for capture in shown], return_index=True)[1][:_EXAMPLES_SHOWN]:
+    for first in np.unique([capture.label for capture in shown], return_index=True)[1][:EXAMPLES_SHOWN]:
         capture, counts = shown[first], records.counts(shown[first])
         windows = 1 + max(_first_true(model.host.run(counts).features.any(axis=1)), 1)
         note = f" (trained on as {settings.record.classes[capture.label]})" if records.is_recorded else ""

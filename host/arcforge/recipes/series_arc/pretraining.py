@@ -5,13 +5,12 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from arcforge.errors import InputError
 from arcforge.recipes.series_arc import SeriesArc
 from arcforge.recipes.series_arc.staged import trip_source
 from arcforge.store import source_digest
 from arcforge.training.fitting import seed_torch
 from arcforge.training.trips import Course
-from arcforge.training.weights import REFERENCE, Weights
+from arcforge.training.weights import REFERENCE, Weights, require_same_training
 
 # Volts, hertz, samples a second, and whether the voltage is measured: circuits in a hundred.
 _PROJECTS = {
@@ -55,11 +54,7 @@ def pretrain(
     if file.exists():
         weights = Weights.load(file)
         *earlier, record = weights.provenance or [{}]
-        if differing := [f"--{name} {record.get(name)}" for name in asked if record.get(name) != asked[name]]:
-            raise InputError(
-                f"{file} holds a training with {', '.join(differing)}; give the same to resume it, or name "
-                "a new file and give this one as --start"
-            )
+        require_same_training(file, record, asked)
     else:
         origin = REFERENCE if start == "reference" else Path(start)
         weights = Weights.new(front_end, filters) if start == "none" else Weights.load(origin)

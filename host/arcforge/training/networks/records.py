@@ -1,4 +1,4 @@
-"""Networks over one record of a feeder: the cable paper's, and two of ours."""
+"""Networks over one record of a feeder: the cable paper's, and three of ours."""
 
 from torch import nn
 
@@ -30,4 +30,23 @@ def rows_network(length: int, channels: int, classes: int, filters: int) -> nn.S
     """The same filters read every row, since a disturbance runs the same course in currents and voltages."""
     return nn.Sequential(
         nn.Conv1d(channels, filters, 1), nn.ReLU(), nn.Flatten(), nn.Linear(length * filters, classes)
+    )
+
+
+def event_network(columns: int, classes: int, filters: int) -> nn.Sequential:
+    """Over a monitor's 28 half-cycles. It narrows them to five, each of which sees six cycles."""
+
+    def stage(inputs: int, kernel: int, stride: int = 1) -> list[nn.Module]:
+        return [nn.Conv1d(inputs, filters, kernel, stride, bias=False), nn.BatchNorm1d(filters), nn.ReLU()]
+
+    return nn.Sequential(
+        *stage(columns, 2),
+        *stage(filters, 2),
+        nn.MaxPool1d(2),
+        *stage(filters, 3),
+        *stage(filters, 3, 2),
+        nn.Flatten(),
+        nn.Linear(5 * filters, filters),
+        nn.ReLU(),
+        nn.Linear(filters, classes),
     )

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "arcforge_constants.h"
+#if ARCFORGE_MONITORS
+#include "arcforge_event.h"
+#endif
 
 #define NEWEST_ROW ((ARCFORGE_HISTORY - 1) * ARCFORGE_FEATURES)
 #if ARCFORGE_STAGES > 0
@@ -61,6 +64,11 @@ const int8_t *arcforge_extract(arcforge_t *self)
 
 const arcforge_verdict_t *arcforge_classify(arcforge_t *self)
 {
+#if ARCFORGE_MONITORS
+    if (self->verdict.features[ARCFORGE_REPORT_AGE] == 0) {
+        return arcforge_decide(self, self->verdict.scores); /* No trigger, so nothing to score. */
+    }
+#endif
     int8_t scores[ARCFORGE_CLASSES];
     arcforge_network_run(self->input, scores, &self->scratch.network);
     return arcforge_decide(self, scores);
@@ -89,7 +97,7 @@ static void count_towards_trip(arcforge_t *self)
     self->recent_labels[self->next_slot] = self->verdict.label;
     self->next_slot = (uint16_t)((self->next_slot + 1U) % ARCFORGE_TRIP_SPAN);
 }
-#else
+#elif !ARCFORGE_MONITORS
 static uint8_t choose_label(const int8_t *scores)
 {
     uint8_t best = 0;
@@ -103,7 +111,11 @@ static uint8_t choose_label(const int8_t *scores)
 const arcforge_verdict_t *arcforge_decide(arcforge_t *self, const int8_t *scores)
 {
     memmove(self->verdict.scores, scores, sizeof self->verdict.scores);
+#if ARCFORGE_MONITORS
+    self->verdict.label = arcforge_judge_event(self);
+#else
     self->verdict.label = choose_label(scores);
+#endif
 #if ARCFORGE_TRIPS
     count_towards_trip(self);
 #endif
