@@ -19,7 +19,7 @@ from network.random_tflite import random_chain
 # Instructions, flash, and RAM with the stack, input and output: about 5% above what GCC 12.2 gives.
 LIMITS = {
     "cable": (33_000, 7_750, 1_060),
-    "long": (950_000, 8_750, 12 * 1024),
+    "long": (950_000, 9_400, 12 * 1024),
     "detector": (80_000, 14_600, 4_550),
     "separable": (179_000, 9_700, 6_950),
     "dense": (9_600, 12_200, 580),

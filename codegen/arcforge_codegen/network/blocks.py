@@ -17,7 +17,7 @@ MOST_PAIRS = 3
 # The largest offset that LDRD encodes, in levels.
 LDRD_REACH = 510
 # Instructions in one pass of the inner loop: more would save about 1% and cost flash.
-LOOP_BODY = 170
+LOOP_BODY = 180
 # Rough instruction counts, which only rank the shapes.
 BLOCK_OVERHEAD = 12
 SUM_OVERHEAD = 7

@@ -21,12 +21,43 @@ static inline int32_t fixed_clamp(int32_t value, int32_t low, int32_t high)
     return value < low ? low : (value > high ? high : value);
 }
 
-/* To a signed number of `bits` bits. GCC finds the one instruction for this only once in a function. */
+/* To a signed or an unsigned number of `bits` bits. GCC finds the one instruction for this only once in a function. */
 #if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
 #define FIXED_SATURATE(value, bits) ((int32_t)__builtin_arm_ssat((value), (bits)))
+#define FIXED_SATURATE_UNSIGNED(value, bits) ((int32_t)__builtin_arm_usat((value), (bits)))
 #else
 #define FIXED_SATURATE(value, bits) fixed_clamp((value), -(1 << ((bits) - 1)), (1 << ((bits) - 1)) - 1)
+#define FIXED_SATURATE_UNSIGNED(value, bits) fixed_clamp((value), 0, (1 << (bits)) - 1)
 #endif
+
+/* For a function with a tight loop, which then has the registers to itself. */
+#ifdef __GNUC__
+#define FIXED_APART __attribute__((noinline))
+#else
+#define FIXED_APART
+#endif
+
+/* The value, in a register that the compiler cannot see into. A Cortex-M4 then adds a constant as part of a
+ * multiply, and does not work a value out twice. */
+static inline int32_t fixed_held(int32_t value)
+{
+#if defined(__GNUC__) && defined(__thumb2__)
+    __asm__("" : "+r"(value));
+#endif
+    return value;
+}
+
+/* a * b / 2^32, with halves rounded up. */
+static inline int32_t fixed_high_product(int32_t a, int32_t b)
+{
+#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
+    int32_t product;
+    __asm__("smmulr %0, %1, %2" : "=r"(product) : "r"(a), "r"(b));
+    return product;
+#else
+    return (int32_t)(((int64_t)a * b + INT64_C(0x80000000)) >> 32);
+#endif
+}
 
 /* `value` must not be INT32_MIN. */
 static inline int32_t fixed_abs(int32_t value)

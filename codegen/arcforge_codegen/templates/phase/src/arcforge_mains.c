@@ -33,16 +33,31 @@ static bool is_readable(const arcforge_phasor_t *earlier, const cycle_t *cycle)
            8 * fixed_abs(amplitude_q2 - earlier->amplitude) < amplitude_q2;
 }
 
-static int32_t interquartile_mean(const int32_t *values, int32_t count)
+/* It takes the place of the oldest once the ring is full, and then moves to where it belongs. */
+static void add_reading(arcforge_mains_t *mains, int32_t reading_q16)
 {
-    int32_t sorted[ARCFORGE_MAINS_READINGS] = {0};
-    for (int32_t n = 0; n < count; n++) {
-        int32_t place = n;
-        for (; place > 0 && sorted[place - 1] > values[n]; place--) {
-            sorted[place] = sorted[place - 1];
+    int32_t *const sorted = mains->sorted_q16;
+    int32_t place = mains->count;
+    if (place < ARCFORGE_MAINS_READINGS) {
+        mains->count++;
+    } else {
+        for (place = 0; place < ARCFORGE_MAINS_READINGS - 1 && sorted[place] != mains->readings_q16[mains->next];) {
+            place++;
         }
-        sorted[place] = values[n];
     }
+    for (; place > 0 && sorted[place - 1] > reading_q16; place--) {
+        sorted[place] = sorted[place - 1];
+    }
+    for (; place + 1 < mains->count && sorted[place + 1] < reading_q16; place++) {
+        sorted[place] = sorted[place + 1];
+    }
+    sorted[place] = reading_q16;
+    mains->readings_q16[mains->next] = reading_q16;
+    mains->next = (mains->next + 1) % ARCFORGE_MAINS_READINGS;
+}
+
+static int32_t interquartile_mean(const int32_t *sorted, int32_t count)
+{
     const int32_t dropped = (count + 1) / 4;
     int32_t total = 0; /* of at most 16 values below 2^24 */
     for (int32_t n = dropped; n < count - dropped; n++) {
@@ -62,11 +77,9 @@ int32_t arcforge_track_mains(arcforge_mains_t *mains, const cycle_t *cycle)
     advances_q16[1] = advances_q16[0];
     if (is_readable(&mains->last, cycle) && reading_q16 > LEAST_ADVANCE_Q16 - READING_MARGIN_Q16 &&
         reading_q16 < MOST_ADVANCE_Q16 + READING_MARGIN_Q16) {
-        mains->readings_q16[mains->next] = reading_q16;
-        mains->next = (mains->next + 1) % ARCFORGE_MAINS_READINGS;
-        mains->count += mains->count < ARCFORGE_MAINS_READINGS ? 1 : 0;
+        add_reading(mains, reading_q16);
         advances_q16[0] =
-            fixed_clamp(interquartile_mean(mains->readings_q16, mains->count), LEAST_ADVANCE_Q16, MOST_ADVANCE_Q16);
+            fixed_clamp(interquartile_mean(mains->sorted_q16, mains->count), LEAST_ADVANCE_Q16, MOST_ADVANCE_Q16);
     }
     mains->last = cycle->fundamental;
     return slip_q14;

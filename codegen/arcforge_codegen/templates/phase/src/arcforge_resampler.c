@@ -18,21 +18,16 @@ arcforge_width_t arcforge_width_of(int32_t advance_q16)
     return width;
 }
 
-static int32_t mean_of(int32_t area_q8, int32_t reciprocal)
-{
-    return (int32_t)(((int64_t)area_q8 * reciprocal + INT64_C(0x80000000)) >> 32);
-}
-
 static int32_t point_of(int32_t area_q8, int32_t reciprocal)
 {
-    return fixed_clamp(mean_of(area_q8, reciprocal), -LARGEST_POINT, LARGEST_POINT);
+    return fixed_clamp(fixed_high_product(area_q8, reciprocal), -LARGEST_POINT, LARGEST_POINT);
 }
 
-/* The area under a line from one sample to the next, up to `left_q16` of the way. */
-static int32_t area_up_to(int32_t last, int32_t step, int32_t left_q16)
+/* The area under a line from one sample to the next, beyond `left_q16` of the way. */
+static int32_t area_after(int32_t last, int32_t step, int32_t left_q16)
 {
     const int32_t half_square_q16 = (int32_t)(((uint32_t)left_q16 * ((uint32_t)left_q16 >> 1)) >> 16);
-    return ((last * left_q16) >> 8) + ((step * half_square_q16) >> 8);
+    return 256 * last + 128 * step - ((last * left_q16) >> 8) - ((step * half_square_q16) >> 8);
 }
 
 /* It adapts by signs alone, so that a dimmer's edge teaches it no more than any other point. */
@@ -40,52 +35,60 @@ static int32_t unpredicted(arcforge_predictor_t *predictor, int32_t value)
 {
     int32_t forward = FIXED_SATURATE(value, PREDICTED_BITS);
     int32_t backward = forward;
+    const int32_t half_q12 = fixed_held(2048);
     FIXED_UNROLL(4)
     for (int32_t stage = 0; stage < ARCFORGE_PREDICTOR_ORDER; stage++) {
         const int32_t reflection_q12 = predictor->reflections_q12[stage];
         const int32_t delayed = predictor->backward_errors[stage];
         predictor->backward_errors[stage] = backward;
-        backward = delayed - ((reflection_q12 * forward + 2048) >> 12);
-        forward -= (reflection_q12 * delayed + 2048) >> 12;
+        backward = delayed - ((reflection_q12 * forward + half_q12) >> 12);
+        forward -= (reflection_q12 * delayed + half_q12) >> 12;
         if (delayed != 0) {
-            const int32_t moved_q12 = reflection_q12 + ((forward ^ delayed) < 0 ? -ADAPTATION_Q12 : ADAPTATION_Q12);
+            const int32_t moved_q12 = (forward ^ delayed) < 0 ? reflection_q12 - ADAPTATION_Q12 : reflection_q12 + ADAPTATION_Q12;
             predictor->reflections_q12[stage] = FIXED_SATURATE(moved_q12, 13);
         }
     }
     return FIXED_SATURATE(forward, 16);
 }
 
-static void store_point(arcforge_front_end_t *self, int32_t area_q8, int32_t roughness_area_q8)
+FIXED_APART static void store_point(arcforge_front_end_t *self, int32_t area_q8, int32_t roughness_area_q8)
 {
     /* The mean over cycles is a plain one until it has its span, and leaks from then on. */
     static const int16_t shares_q8[MEAN_CYCLES] = {256, 128, 85, 64, 51, 43, 37, 32};
     const int32_t point = point_of(area_q8, self->reciprocal);
     const int32_t phase = self->phase;
     const int32_t place = phase & (POINTS - 1);
+    const int32_t cycles = self->cycles;
     const int32_t deviation_q4 = 16 * point - self->mean_cycle_q4[phase];
-    if (self->cycles > 0) {
-        const int32_t deviation = (deviation_q4 + 8) >> 4;
-        const int32_t deviation_step = deviation - self->deviation[(place + POINTS - 1) & (POINTS - 1)];
-        self->deviation[place] = (int16_t)deviation;
-        self->innovation[place] = (int16_t)unpredicted(&self->predictor, deviation_step);
-#if ARCFORGE_HAS_VMD
-        self->cycle_change[place] = (int16_t)(point - self->cycle[phase]);
-#endif
-    }
-    self->cycle[phase] = (int16_t)point;
-    self->mean_cycle_q4[phase] += (deviation_q4 * shares_q8[self->cycles] + 128) >> 8;
-    self->roughness[place] = (uint16_t)fixed_clamp(2 * mean_of(roughness_area_q8, self->reciprocal), 0, UINT16_MAX);
+    self->mean_cycle_q4[phase] += (deviation_q4 * shares_q8[cycles] + 128) >> 8;
+    self->roughness[place] =
+        (uint16_t)FIXED_SATURATE_UNSIGNED(2 * fixed_high_product(roughness_area_q8, self->reciprocal), 16);
+    self->reciprocal = self->width.reciprocal;
     self->phase = (phase + 1) & (CYCLE - 1);
-    if (self->phase == 0 && self->cycles < MEAN_CYCLES - 1) {
+    if (self->phase == 0 && cycles < MEAN_CYCLES - 1) {
         self->cycles++;
     }
-    self->reciprocal = self->width.reciprocal;
+#if ARCFORGE_HAS_VMD
+    self->cycle_change[place] = (int16_t)(cycles > 0 ? point - self->cycle[phase] : 0);
+#endif
+    self->cycle[phase] = (int16_t)point;
+    if (cycles > 0) {
+        const int32_t deviation = (deviation_q4 + 8) >> 4;
+        const int32_t deviation_step = deviation - self->last_deviation;
+        self->last_deviation = deviation;
+        self->deviation[place] = (int16_t)deviation;
+        self->innovation[place] = (int16_t)unpredicted(&self->predictor, deviation_step);
+    }
 }
 
-/* On a scale where the ADC's range is plus and minus 2^15. */
-static int32_t widened(int16_t sample)
+/* Samples are counts, which this puts on a scale where the ADC's range is plus and minus 2^15. */
+#define WIDENING (1 << (16 - ADC_BITS))
+
+/* The samples up to the one before which the point ends, or as many as there are. */
+static size_t run_of(int32_t left_q16, size_t frames)
 {
-    return FIXED_SATURATE(sample, ADC_BITS) * (1 << (16 - ADC_BITS));
+    const size_t run = (size_t)(left_q16 + ONE_SAMPLE_Q16 - 1) >> 16;
+    return run < frames ? run : frames;
 }
 
 #if ARCFORGE_OTHER_CHANNELS
@@ -96,13 +99,24 @@ static void resample_other(arcforge_front_end_t *self, size_t number, const int1
     int32_t left_q16 = self->left_q16;
     int32_t reciprocal = self->reciprocal;
     int32_t phase = self->phase;
-    int32_t area_q8 = channel->area_q8;
     int32_t last = channel->last_sample;
-    for (size_t n = 0; n < frames; n++) {
-        const int32_t step = widened(samples[n * FRAME_CHANNELS + 1 + number]) - last;
+    while (frames > 0) {
+        const size_t run = run_of(left_q16, frames);
+        int32_t twice_area = last;
+        int32_t before;
+        const int16_t *const end = samples + run * FRAME_CHANNELS;
+        do {
+            before = last;
+            last = FIXED_SATURATE(samples[1 + number], ADC_BITS);
+            twice_area += 2 * last;
+            samples += FRAME_CHANNELS;
+        } while (samples != end);
+        frames -= run;
+        channel->area_q8 += 128 * WIDENING * (twice_area - last);
+        left_q16 -= (int32_t)(run - 1U) * ONE_SAMPLE_Q16;
         for (; left_q16 <= ONE_SAMPLE_Q16; left_q16 += self->width.samples_q16) {
-            const int32_t part_q8 = area_up_to(last, step, left_q16);
-            const int32_t point = point_of(area_q8 + part_q8, reciprocal);
+            const int32_t rest_q8 = area_after(WIDENING * before, WIDENING * (last - before), left_q16);
+            const int32_t point = point_of(channel->area_q8 - rest_q8, reciprocal);
 #if ARCFORGE_HAS_VOLTAGE
             if (number == 0) {
                 self->voltage_change[phase & (POINTS - 1)] = (int16_t)(point - channel->cycle[phase]);
@@ -111,16 +125,39 @@ static void resample_other(arcforge_front_end_t *self, size_t number, const int1
             channel->cycle[phase] = (int16_t)point;
             phase = (phase + 1) & (CYCLE - 1);
             reciprocal = self->width.reciprocal;
-            area_q8 = -part_q8;
+            channel->area_q8 = rest_q8;
         }
         left_q16 -= ONE_SAMPLE_Q16;
-        area_q8 += 256 * last + 128 * step;
-        last += step;
     }
-    channel->area_q8 = area_q8;
     channel->last_sample = last;
 }
 #endif
+
+/* Adds the samples up to `end` to the areas, and returns half of the last one's roughness. An area is of at most
+ * 72 samples below 2^16, so it stays below 2^31. */
+static int32_t add_samples(arcforge_front_end_t *self, const int16_t *samples, const int16_t *end)
+{
+    int32_t last = self->last_sample;
+    int32_t step = self->last_step;
+    int32_t sum = 0;
+    int32_t roughness = 0;
+    int32_t size;
+    do {
+        const int32_t bend = FIXED_SATURATE(*samples, ADC_BITS) - last - step;
+        /* Widening by a bit or more leaves the halving until later. */
+        size = fixed_abs(bend) >> (WIDENING == 1);
+        roughness += size;
+        step += bend;
+        last += step;
+        sum += last;
+        samples += FRAME_CHANNELS;
+    } while (samples != end);
+    self->area_q8 += 128 * WIDENING * (2 * sum + self->last_sample - last);
+    self->roughness_area_q8 += 256 * ((WIDENING + 1) / 2) * roughness;
+    self->last_sample = last;
+    self->last_step = step;
+    return (WIDENING + 1) / 2 * size;
+}
 
 size_t arcforge_front_end_push(arcforge_front_end_t *self, const int16_t *samples, size_t frames)
 {
@@ -128,44 +165,37 @@ size_t arcforge_front_end_push(arcforge_front_end_t *self, const int16_t *sample
     const size_t taken = frames < room ? frames : room;
     const bool is_first = taken > 0 && self->age == 0 && self->filled_frames == 0;
     if (is_first) {
-        self->last_sample = widened(samples[0]);
+        self->last_sample = FIXED_SATURATE(samples[0], ADC_BITS);
     }
 #if ARCFORGE_OTHER_CHANNELS
     for (size_t number = 0; number < ARCFORGE_OTHER_CHANNELS; number++) {
         if (is_first) {
-            self->others[number].last_sample = widened(samples[1 + number]);
+            self->others[number].last_sample = FIXED_SATURATE(samples[1 + number], ADC_BITS);
         }
         resample_other(self, number, samples, taken);
     }
 #endif
-    /* Areas are of at most 72 samples below 2^16, so they stay below 2^31. */
-    int32_t area_q8 = self->area_q8;
-    int32_t roughness_area_q8 = self->roughness_area_q8;
+    self->filled_frames += (int32_t)taken;
     int32_t left_q16 = self->left_q16;
-    int32_t last = self->last_sample;
-    int32_t last_step = self->last_step;
-    for (size_t n = 0; n < taken; n++) {
-        const int32_t step = widened(samples[n * FRAME_CHANNELS]) - last;
-        const int32_t half_roughness = fixed_abs(step - last_step) >> 1;
+    for (size_t rest = taken; rest > 0;) {
+        const size_t run = run_of(left_q16, rest);
+        const int32_t half_roughness = add_samples(self, samples, samples + run * FRAME_CHANNELS);
+        samples += run * FRAME_CHANNELS;
+        rest -= run;
+        left_q16 -= (int32_t)(run - 1U) * ONE_SAMPLE_Q16;
         for (; left_q16 <= ONE_SAMPLE_Q16; left_q16 += self->width.samples_q16) {
-            /* A point ends between these two samples. The next one starts in debt by the part before that. */
-            const int32_t part_q8 = area_up_to(last, step, left_q16);
-            const int32_t roughness_part_q8 = (half_roughness * (left_q16 >> 2)) >> 6;
-            store_point(self, area_q8 + part_q8, roughness_area_q8 + roughness_part_q8);
-            area_q8 = -part_q8;
-            roughness_area_q8 = -roughness_part_q8;
+            /* A point ends between the last two samples. What lies after that starts the next. */
+            const int32_t step = WIDENING * self->last_step;
+            const int32_t rest_q8 = area_after(WIDENING * self->last_sample - step, step, left_q16);
+            const int32_t roughness_rest_q8 = 256 * half_roughness - ((half_roughness * (left_q16 >> 2)) >> 6);
+            const int32_t area_q8 = self->area_q8 - rest_q8;
+            const int32_t roughness_area_q8 = self->roughness_area_q8 - roughness_rest_q8;
+            self->area_q8 = rest_q8;
+            self->roughness_area_q8 = roughness_rest_q8;
+            store_point(self, area_q8, roughness_area_q8);
         }
         left_q16 -= ONE_SAMPLE_Q16;
-        area_q8 += 256 * last + 128 * step;
-        roughness_area_q8 += 256 * half_roughness;
-        last += step;
-        last_step = step;
     }
-    self->area_q8 = area_q8;
-    self->roughness_area_q8 = roughness_area_q8;
     self->left_q16 = left_q16;
-    self->last_sample = last;
-    self->last_step = last_step;
-    self->filled_frames += (int32_t)taken;
     return taken;
 }

@@ -84,7 +84,7 @@ void arcforge_write_trace(arcforge_front_end_t *self, const scales_t *scales, in
         values[ARCFORGE_TRACE_HALF_CYCLE_CHANGE] = (int8_t)companded(sign * half_cycle_change, per_knee);
         values[ARCFORGE_TRACE_DEVIATION] = (int8_t)companded(sign * self->deviation[place], per_knee);
         values[ARCFORGE_TRACE_INNOVATION] = (int8_t)companded(sign * self->innovation[place], per_noise);
-        values[ARCFORGE_TRACE_ROUGHNESS] = (int8_t)companded(self->roughness[place], per_knee);
+        values[ARCFORGE_TRACE_ROUGHNESS] = (int8_t)companded_size(self->roughness[place], per_knee);
 #if ARCFORGE_HAS_VOLTAGE
         values[ARCFORGE_TRACE_VOLTAGE] =
             over_rms(sign * (self->others[0].cycle[phase] - scales->mains.mean), per_voltage_rms_q16);

@@ -6,8 +6,9 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Before a loop whose counting costs much of its time. On a host it would get in the vectoriser's way. */
-#if defined(__arm__) && defined(__GNUC__) && __GNUC__ >= 8
+/* Before a loop whose counting costs much of its time. On a host it would get in the vectoriser's way, and on a
+ * Cortex-M0 it gains too little for its flash. */
+#if defined(__thumb2__) && defined(__GNUC__) && __GNUC__ >= 8
 #define UNROLLED _Pragma("GCC unroll 8")
 #else
 #define UNROLLED
