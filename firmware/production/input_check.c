@@ -16,8 +16,8 @@
 #define ASIDE_SPANS 60u
 /* The mean deviation of a current: 0.45 A at the default scale. A test burst gives 4. */
 #define CURRENT_COUNTS 8u
-/* No current flows without a voltage; the spans allow for a motor that runs down. With no current either, it may
- * be an interruption of the mains, which the standards test for 5 s. */
+/* No current flows without a voltage; the spans allow for a fault that pulls it down. With no current either, it
+ * may be an interruption of the mains, which the standards test for 5 s. */
 #define UNPOWERED_LOAD_SPANS 3u
 #define NO_MAINS_SPANS 200u
 

@@ -110,7 +110,8 @@ def generate_project(
         sense_pins=board.sense_pins[: front_end.channels],
         zero_counts=board.zero_counts(library.detector.adc.channels),
         floor_counts=board.floor_counts(front_end.channels),
-        least_mains_swing=_least_mains_swing(library.detector.adc),
+        # A feeder that loses a voltage has an event to report, and no circuit to open.
+        least_mains_swing=_least_mains_swing(library.detector.adc) if library.detector.grades else 0,
         sample_divider=hardware and _sample_divider(front_end, hardware),
         watchdog_ms=_watchdog_ms(front_end),
         known_windows=windows,
