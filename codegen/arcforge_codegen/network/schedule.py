@@ -211,9 +211,8 @@ class _Tiler:
 def _touched(step: Step, kernels: Kernels | None, rows: int) -> tuple[int, int]:
     """The levels that a call reads and writes, with those by which a kernel overruns."""
     if isinstance(step.layer, Planar):
-        return step.reach(rows), (rows - 1) * step.width + _touched(
-            step.row_step, kernels, step.row_step.rows
-        )[1]
+        _, last_row = _touched(step.row_step, kernels, step.row_step.rows)
+        return step.reach(rows), (rows - 1) * step.width + last_row
     if kernels is None:
         return step.reach(rows), rows * step.width
     centred = step.reach(rows) + CENTRED_AT_ONCE - 1

@@ -27,12 +27,12 @@
 #endif
 #endif
 
-/* Hides a pointer's value. Otherwise the compiler loads through it a whole pass early, or keeps one more
- * pointer for each offset from it. */
+/* Hides a value from the compiler, which otherwise loads through a pointer a whole pass early, or keeps one
+ * more pointer for each offset from it. */
 #if defined(NETWORK_DSP) || defined(NETWORK_THUMB)
-#define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer))
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 #else
-#define OPAQUE(pointer)
+#define OPAQUE(value)
 #endif
 
 /* On a host this would get in the vectoriser's way. */
