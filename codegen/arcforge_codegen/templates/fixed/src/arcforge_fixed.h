@@ -30,6 +30,14 @@ static inline int32_t fixed_clamp(int32_t value, int32_t low, int32_t high)
 #define FIXED_SATURATE_UNSIGNED(value, bits) fixed_clamp((value), 0, (1 << (bits)) - 1)
 #endif
 
+/* FIXED_SATURATE without the most negative number. */
+#define FIXED_SATURATE_EVENLY(value, bits) fixed_at_least(FIXED_SATURATE(value, bits), 1 - (1 << ((bits) - 1)))
+
+static inline int32_t fixed_at_least(int32_t value, int32_t low)
+{
+    return value < low ? low : value;
+}
+
 /* For a function with a tight loop, which then has the registers to itself. */
 #ifdef __GNUC__
 #define FIXED_APART __attribute__((noinline))
@@ -63,6 +71,20 @@ static inline int32_t fixed_high_product(int32_t a, int32_t b)
 static inline int32_t fixed_abs(int32_t value)
 {
     return value < 0 ? -value : value;
+}
+
+/* `value`, negated if `other` is negative. */
+static inline int32_t fixed_signed_by(int32_t value, int32_t other)
+{
+#if defined(__GNUC__) && defined(__thumb2__)
+    /* GCC would shift first, in a third instruction. */
+    int32_t result;
+    __asm__("eor %0, %1, %2, asr #31\n sub %0, %0, %2, asr #31" : "=&r"(result) : "r"(value), "r"(other));
+    return result;
+#else
+    const int32_t negative = -(int32_t)((uint32_t)other >> 31);
+    return (value ^ negative) - negative;
+#endif
 }
 
 static inline uint64_t fixed_square(int32_t value)

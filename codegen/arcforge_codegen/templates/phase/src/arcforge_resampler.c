@@ -3,7 +3,7 @@
 #include "arcforge_phase.h"
 
 #define ONE_SAMPLE_Q16 65536
-#define LARGEST_POINT 16383
+#define POINT_BITS 15
 #define MEAN_CYCLES 8
 /* The lattice at most doubles a value in each stage, so its products stay below 2^29. */
 #define PREDICTED_BITS 14
@@ -20,7 +20,7 @@ arcforge_width_t arcforge_width_of(int32_t advance_q16)
 
 static int32_t point_of(int32_t area_q8, int32_t reciprocal)
 {
-    return fixed_clamp(fixed_high_product(area_q8, reciprocal), -LARGEST_POINT, LARGEST_POINT);
+    return FIXED_SATURATE_EVENLY(fixed_high_product(area_q8, reciprocal), POINT_BITS);
 }
 
 /* The area under a line from one sample to the next, beyond `left_q16` of the way. */
@@ -138,24 +138,24 @@ static void resample_other(arcforge_front_end_t *self, size_t number, const int1
 static int32_t add_samples(arcforge_front_end_t *self, const int16_t *samples, const int16_t *end)
 {
     int32_t last = self->last_sample;
-    int32_t step = self->last_step;
+    int32_t in_line = last + self->last_step;
     int32_t sum = 0;
     int32_t roughness = 0;
     int32_t size;
     do {
-        const int32_t bend = FIXED_SATURATE(*samples, ADC_BITS) - last - step;
+        const int32_t sample = FIXED_SATURATE(*samples, ADC_BITS);
         /* Widening by a bit or more leaves the halving until later. */
-        size = fixed_abs(bend) >> (WIDENING == 1);
+        size = fixed_signed_by(sample - in_line, sample - in_line) >> (WIDENING == 1);
         roughness += size;
-        step += bend;
-        last += step;
+        in_line = fixed_held(2 * sample - last);
+        last = sample;
         sum += last;
         samples += FRAME_CHANNELS;
     } while (samples != end);
     self->area_q8 += 128 * WIDENING * (2 * sum + self->last_sample - last);
     self->roughness_area_q8 += 256 * ((WIDENING + 1) / 2) * roughness;
     self->last_sample = last;
-    self->last_step = step;
+    self->last_step = in_line - last;
     return (WIDENING + 1) / 2 * size;
 }
 

@@ -17,7 +17,7 @@ static int32_t per_rms_q16_of(const cycle_t *cycle)
 
 static int8_t over_rms(int32_t value, int32_t per_rms_q16)
 {
-    return (int8_t)fixed_clamp((value * per_rms_q16 + 32768) >> 16, -127, 127);
+    return (int8_t)FIXED_SATURATE_EVENLY((value * per_rms_q16 + 32768) >> 16, 8);
 }
 
 #if ARCFORGE_OTHER_CHANNELS > ARCFORGE_HAS_VOLTAGE
