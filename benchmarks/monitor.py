@@ -1,6 +1,6 @@
 """The feeder monitor's figures, all of the int8 C.
 
-python benchmarks/monitor.py field MANIFEST [--seeds 10] [--clusters 16 | --unadapted] [--channels In]
+python benchmarks/monitor.py field MANIFEST [--seeds 10] [--cluster-seeds 3] [--channels In]
 python benchmarks/monitor.py healthy PROJECT [--hours 24]
 python benchmarks/monitor.py streams PROJECT [--events 1000]
 """
@@ -42,39 +42,40 @@ def clusters_of(training, count):
     return AgglomerativeClustering(count).fit_predict(centres / sizes[:, None])[groups]
 
 
+def show(title, scores):
+    print(title, flush=True)
+    rows, confusion = [], 0
+    for result in scores:
+        totals = {"accuracy": result.accuracy, "balanced": result.balanced_accuracy}
+        rows.append(totals | {"float accuracy": result.float_accuracy} | result.recalls)
+        confusion += np.array(result.confusion)
+        print(f"{result.accuracy:.3f}, {result.balanced_accuracy:.3f}", *result.worst, flush=True)
+    for name, values in zip(rows[0], np.array([[*row.values()] for row in rows]).T, strict=True):
+        print(f"{name:30} mean {values.mean():.3f}, from {values.min():.3f} to {values.max():.3f}")
+    print(result.classes, confusion, sep="\n", flush=True)
+
+
 def field(arguments):
     lines = [
         'recipe = "incipient-cable"\ntraining.features = "event"',
         f"data.manifests = [{json.dumps(str(arguments.manifest.resolve()))}]",
         f"record.channels = {json.dumps(arguments.channels)}" if arguments.channels else "",
     ]
-    rows, confusion = [], 0
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, SETTINGS_FILE).write_text("\n".join(lines))
         first = Project.open(folder).recipe.monitor_training(read_manifests(arguments.manifest), 1)
-        clusters = clusters_of(first, arguments.clusters) if arguments.clusters else None
-        if clusters is not None:
-            print("records in each cluster:", sorted(np.bincount(clusters).tolist()))
-        for seed in range(1 if arguments.unadapted else arguments.seeds):
+        verdicts = first.verdicts(first.fit(np.arange(0), steps=0), first.recorded.captures)
+        show("Before any adaptation", [score("measured", "", first.detector.classes, *verdicts)])
+
+        def folds(seed, groups):
             # The simulated feeders stay those of the first seed.
             training = replace(first, settings=first.settings.model_copy(update={"seed": seed}))
-            if arguments.unadapted:
-                verdicts = training.verdicts(training.fit(np.arange(0), steps=0), training.recorded.captures)
-                result = score("measured", "", training.detector.classes, *verdicts)
-            else:
-                (result,) = training.cross_validated(clusters).scores
-            totals = {"accuracy": result.accuracy, "balanced": result.balanced_accuracy}
-            rows.append(totals | {"float accuracy": result.float_accuracy} | result.recalls)
-            confusion += np.array(result.confusion)
-            print(
-                f"seed {seed}: {result.accuracy:.3f}, {result.balanced_accuracy:.3f}",
-                *result.worst,
-                flush=True,
-            )
-    for name in rows[0]:
-        values = np.array([row[name] for row in rows])
-        print(f"{name:30} mean {values.mean():.3f}, from {values.min():.3f} to {values.max():.3f}")
-    print(*result.classes, confusion, sep="\n")
+            return training.cross_validated(groups).scores[0]
+
+        show("By group", (folds(seed, None) for seed in range(arguments.seeds)))
+        clusters = clusters_of(first, arguments.clusters)
+        title = f"By clusters of {sorted(np.bincount(clusters).tolist())} records"
+        show(title, (folds(seed, clusters) for seed in range(arguments.cluster_seeds)))
 
 
 class Streams:
@@ -140,8 +141,8 @@ def main() -> None:
         command.add_argument("manifest" if run is field else "project", type=Path)
     options = commands.choices
     options["field"].add_argument("--seeds", type=int, default=10)
-    options["field"].add_argument("--clusters", type=int)
-    options["field"].add_argument("--unadapted", action="store_true")
+    options["field"].add_argument("--clusters", type=int, default=16)
+    options["field"].add_argument("--cluster-seeds", type=int, default=3)
     options["field"].add_argument("--channels", nargs="+")
     options["healthy"].add_argument("--hours", type=float, default=24)
     options["streams"].add_argument("--events", type=int, default=1000)

@@ -22,6 +22,7 @@ from arcforge.recipes.incipient_cable.feeders import SimulatedFeeders
 from arcforge.recipes.incipient_cable.names import severity_of, simulated_classes
 from arcforge.recipes.incipient_cable.settings import ClassifierSettings
 from arcforge.recipes.incipient_cable.training import EXAMPLES_SHOWN, remarks_on_groups
+from arcforge.simulation import feeder
 from arcforge.training.events import REFERENCE, EventLabelling, EventWeights, Pool, as_real
 from arcforge.training.examples import TrainingExamples
 from arcforge.training.fitting import Regime, fit, seed_torch
@@ -39,8 +40,9 @@ _MOST_VARIATIONS = 12
 _ENOUGH_EXAMPLES = 20_000
 # Calling a permanent fault self-clearing is the dangerous error, so such examples are drawn more often.
 _PERMANENT_WEIGHT = 2
-# A label of unknown meaning stands for a simulated class if the reference gives that so much of its records.
+# A label also stands for a simulated class if the reference gives that so much of its records.
 _RESEMBLANCE = 0.3
+_FIXED_KINDS = (feeder.NORMAL, feeder.CONSTANT_IMPEDANCE)
 
 
 @dataclass(frozen=True)
@@ -97,16 +99,16 @@ class MonitorTraining:
         allowed = np.zeros((UNFAMILIAR + 1, len(meanings) + 1), bool)
         for number, meaning in enumerate(meanings):
             allowed[list(simulated_classes(meaning)), number] = True
+        # Recordings add to what the names say, but never excuse a permanent fault or accuse a healthy feeder.
+        is_fixed = np.isin(np.arange(UNFAMILIAR), _FIXED_KINDS) & allowed[:UNFAMILIAR].any(axis=1)
         mixing = allowed[:UNFAMILIAR, :-1].T.astype(float)
-        is_named = mixing.sum(axis=0) > 0
+        reference = self.weights.suited_to(self.front_end, np.eye(UNFAMILIAR))
+        for number in np.unique(recorded.kinds):
+            logits = float_scores(reference, as_real(recorded.inputs[recorded.kinds == number]))
+            shares = torch.from_numpy(logits).softmax(dim=1).mean(dim=0).numpy()
+            allowed[:UNFAMILIAR, number] |= (shares >= _RESEMBLANCE) & ~is_fixed
+            mixing[number] += shares * (allowed[:UNFAMILIAR, number] | (meanings[number] == "other"))
         unknown = [number for number, meaning in enumerate(meanings) if meaning == "other"]
-        for number in unknown:
-            if len(own := recorded[recorded.kinds == number]):
-                logits = float_scores(
-                    self.weights.suited_to(self.front_end, np.eye(UNFAMILIAR)), as_real(own.inputs)
-                )
-                mixing[number] = torch.from_numpy(logits).softmax(dim=1).mean(dim=0).numpy()
-                allowed[:UNFAMILIAR, number] = (mixing[number] >= _RESEMBLANCE) & ~is_named
         for answers in allowed:
             answers[[*unknown, -1]] |= not answers.any()
         return allowed, mixing / np.maximum(mixing.sum(axis=1, keepdims=True), 1e-9)
@@ -116,7 +118,8 @@ class MonitorTraining:
         settings, simulated = self.settings, self.feeders.examples
         recorded = self.recorded_examples[np.isin(self.recorded_examples.numbers, seen)]
         allowed, mixing = self._kinship(recorded)
-        pools = [Pool(simulated.inputs, allowed[simulated.kinds], np.ones(len(simulated)), _SIMULATED_BATCH)]
+        weights = np.where(simulated.kinds == feeder.CONSTANT_IMPEDANCE, _PERMANENT_WEIGHT, 1.0)
+        pools = [Pool(simulated.inputs, allowed[simulated.kinds], weights, _SIMULATED_BATCH)]
         usual_steps = round(_STEPS_PER_FEEDER * settings.simulation.recordings)
         if len(recorded):
             groups = np.array([capture.group for capture in self.recorded.captures])[recorded.numbers]
@@ -124,10 +127,10 @@ class MonitorTraining:
             weights = balancing_weights(recorded.kinds, groups) * np.where(is_permanent, _PERMANENT_WEIGHT, 1)
             answers = np.eye(allowed.shape[1], dtype=bool)[recorded.kinds]
             pools = [
-                replace(pools[0], drawn=_REPLAYED_BATCH),
+                replace(pools[0], weights=np.ones(len(simulated)), drawn=_REPLAYED_BATCH),
                 Pool(recorded.inputs, answers, weights, _RECORDED_BATCH),
             ]
-            usual_steps = settings.training.steps
+            usual_steps = settings.training.steps // 2
         seed_torch(settings.seed)
         network = self.weights.suited_to(self.front_end, mixing)
         if steps := usual_steps if steps is None else steps:

@@ -161,7 +161,9 @@ class ClassifierTraining(Table):
         "reference", "What the monitor starts from: reference, or a file from `arcforge pretrain`."
     )
     filters: int = setting(32, "Channels in the hidden layer of the rows network.", 4, 128)
-    steps: int = setting(600, "Batches to train on, with recordings.", 10, 1_000_000)
+    steps: int = setting(
+        600, "Batches to train on, with recordings. A monitor takes half as many.", 10, 1_000_000
+    )
     feature_noise: float = setting(
         0.5, "Noise on each feature in training, in standard deviations. Many groups need less.", 0, 4
     )
