@@ -3,4 +3,8 @@ class CodegenError(ValueError):
 
 
 class BuildFailed(RuntimeError):
-    """A compiler rejected the sources, or the result does not fit."""
+    """A compiler rejected the sources, or the result is wrong."""
+
+
+class DoesNotFit(BuildFailed):
+    """The firmware needs more flash, RAM or stack than the chip has."""

@@ -49,7 +49,7 @@ def test_the_reference_weights_are_no_worse_on_a_fixed_set_of_circuits(project):
     false_trips = (tripping & (trips < 0)).any(dim=1).sum()
     misses = (~(tripping & (trips > 0)).any(dim=1) & (weights == 1)).sum()
     loss = trip_losses(logits, *batch[3:]).sum(dim=1).mean()
-    assert false_trips <= 5 and misses <= 60 and loss < 0.47
+    assert false_trips <= 4 and misses <= 39 and loss < 0.31
 
 
 def test_the_firmware_equals_the_host_within_the_budget(project, tmp_path):

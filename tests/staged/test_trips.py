@@ -59,18 +59,35 @@ def test_pretraining_resumes_to_the_same_bytes_and_says_where_they_came_from(tmp
     monkeypatch.setattr(pretraining, "_PROJECTS", {(230, 50, 50_000, True): 1, (120, 60, 50_000, False): 1})
     whole, halted, further = (tmp_path / f"{name}.npz" for name in ("whole", "halted", "further"))
     options = {"circuits": 40, "start": "none", "filters": 4, "replays": 4}
-    assert [drawn for drawn, _ in pretraining.pretrain(whole, **options, workers=1)] == [16, 32, 40]
+    *rounds, check = pretraining.pretrain(whole, **options, workers=1)
+    assert [news.split()[0] for news in rounds] == ["16", "32", "40"] and "of 40 fixed circuits" in check
     next(pretraining.pretrain(halted, **options, workers=2))
     assert Weights.load(halted).circuits == 16
     with pytest.raises(InputError, match="holds a training with --seed 0;"):
         next(pretraining.pretrain(halted, **options, seed=1))
-    assert len(list(pretraining.pretrain(halted, **options, workers=2))) == 2
+    assert len(list(pretraining.pretrain(halted, **options, workers=2))) == 3
     assert halted.read_bytes() == whole.read_bytes()
 
     list(pretraining.pretrain(further, 16, start=str(whole), replays=8))
     first, second = Weights.load(whole), Weights.load(further)
     assert second.provenance[:1] == first.provenance and second.circuits == 56
     assert not torch.equal(first.network.edges.weight, second.network.edges.weight)
+
+
+def test_a_small_network_comes_closer_to_its_teacher():
+    small, teacher = pretraining._recipe(230, 50, 50_000, False, 0, "small"), Weights.load(REFERENCE)
+    source = pretraining._sources(0, "small", 12, 0, teacher)[30]
+    examples = [source.example(source.circuits.capture(number)) for number in range(8)]
+    # With no target of its own, all that it can learn is the teacher's.
+    blank = [
+        each._replace(arcs=0 * each.arcs, trips=0 * each.trips, weight=0 * each.weight) for each in examples
+    ]
+    network, gaps = Weights.new(replace(small.front_end, voltage=True), 8).network, []
+    for steps in 1, 40:
+        trips.fit_trips(network, blank, steps, 0.05, np.random.default_rng(0), "")
+        logits = network(*trips.stacked(examples)[:3]).detach().numpy()
+        gaps.append(np.abs(logits - [each.taught for each in examples]).mean())
+    assert gaps[1] < 0.85 * gaps[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"text", "half"])

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from arcforge_codegen.compilers import cross_tool, host_compiler, scratch_folder
-from arcforge_codegen.errors import BuildFailed
+from arcforge_codegen.errors import BuildFailed, DoesNotFit
 from arcforge_codegen.files import write_file
 from arcforge_codegen.firmware.board import Board
 from arcforge_codegen.firmware.footprint import measure_library
@@ -60,7 +60,7 @@ def _run_platformio(project: Path, core: Path, board: Board) -> None:
             raise
     if overflow := re.search(r"region `(\w+)' overflowed by (\d+) bytes", output):
         memory, excess = overflow.groups()
-        raise BuildFailed(
+        raise DoesNotFit(
             f"the firmware needs {excess} bytes more {memory} than the {board.name} has; choose a "
             f"smaller detector{' or a smaller board.buffer_samples' if memory == 'RAM' else ''}"
         )
@@ -96,7 +96,7 @@ def build_project(project_dir: Path, library: Library, board: Board, device_json
         features = len(front_end.feature_names)
         room = board.stack_bytes(features) - _APPLICATION_STACK_BYTES - 2 * features
         if footprint.stack_bytes > room:
-            raise BuildFailed(f"the library may use {footprint.stack_bytes} bytes of stack, and has {room}")
+            raise DoesNotFit(f"the library may use {footprint.stack_bytes} bytes of stack, and has {room}")
 
         description = {
             "version": _DEVICE_JSON_VERSION,

@@ -1,7 +1,7 @@
 """The command that trains reference weights."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -32,12 +32,19 @@ def pretrain(
     ] = None,
     replays: Annotated[
         float | None,
-        typer.Option(min=1, max=100, help="Passes over each hard circuit (6), or each feeder (16)."),
+        typer.Option(min=1, max=100, help="Passes over each hard circuit (5), or each feeder (16)."),
     ] = None,
     filters: Annotated[
         int | None,
-        typer.Option(min=4, max=128, help="The network's width with --start none: 32, or 40 for feeders."),
+        typer.Option(min=4, max=128, help="The width with --start none: 32, 14 if small, or 40 for feeders."),
     ] = None,
+    size: Annotated[
+        Literal["large", "small"], typer.Option(help="For arcs. Large also serves medium.")
+    ] = "large",
+    teacher: Annotated[
+        str,
+        typer.Option(metavar="WEIGHTS", help="For arcs, large ones to distil: reference, none, or a file."),
+    ] = "none",
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -49,11 +56,10 @@ def pretrain(
         if recipe.lower() == "series-arc":
             from arcforge.recipes.series_arc.pretraining import pretrain as pretrain_on_arcs
 
-            total = options.pop("circuits", 1_000_000)
-            for drawn, hard in pretrain_on_arcs(file, total, **options):
-                out.print(
-                    f"{drawn:,} of {total:,} circuits; {hard:.1%} of the latest were hard enough to keep"
-                )
+            for news in pretrain_on_arcs(file, size=size, teacher=teacher, **options):
+                out.print(news)
+        elif (size, teacher) != ("large", "none"):
+            raise InputError("--size and --teacher are for the recipe series-arc")
         elif recipe.lower() == "incipient-cable":
             from arcforge.recipes.incipient_cable.pretraining import pretrain as pretrain_on_feeders
 

@@ -129,6 +129,8 @@ class TripExample(NamedTuple):
     trips: NDArray[np.int8]
     weight: np.float32
     number: int
+    taught: NDArray[np.float32] | None = None
+    """A larger network's logits."""
 
 
 @dataclass(frozen=True)

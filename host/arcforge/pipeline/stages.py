@@ -35,6 +35,8 @@ NO_TRAINING = "ARCFORGE_NO_TRAINING"
 _LIBRARY = "lib/arcforge/"
 # What a model's origin holds besides the settings.
 _RECORDINGS, _RULES, _CODE = "recordings", "the standard's limits", "code"
+_SIZE = "size"
+_NOT_SETTINGS = (_RECORDINGS, _RULES, _CODE, _SIZE)
 _TRAINING_CODE = tuple(
     f"arcforge.{name}" for name in ("simulation", "datasets", "training", "export", "recipes")
 )
@@ -80,7 +82,7 @@ def origin_of(project: Project) -> dict[str, Any]:
 
 def _changed(origin: dict[str, Any], project: Project) -> set[str]:
     """The recordings do not count: a model can be used where they are not at hand."""
-    values = {name: value for name, value in origin.items() if name not in (_RECORDINGS, _RULES, _CODE)}
+    values = {name: value for name, value in origin.items() if name not in _NOT_SETTINGS}
     if values["recipe"] != project.settings.recipe:
         return {"recipe"}
     # Read as a project's file is, so that a setting which is newer than the model is no change.
@@ -193,6 +195,9 @@ def _committed_model(project: Project) -> TrainedModel:
 
 def train_project_model(project: Project, workers: int | None) -> TrainedModel:
     """Train into build/model, unless the model there comes from the same settings and recordings."""
+    # Sizes are tried by these very stages.
+    from arcforge.pipeline.sizing import still_suits, train_to_fit
+
     if not may_train():
         return _committed_model(project)
     folder, model = project.build / "model", None
@@ -201,7 +206,10 @@ def train_project_model(project: Project, workers: int | None) -> TrainedModel:
         recordings, code = recordings_fingerprint(entries), source_digest(*_TRAINING_CODE)
         if stored := _stored_if_trained_on(recordings, folder):
             earlier, origin = stored
-            if not (changed := _changed(origin, project)):
+            changed, size = _changed(origin, project), origin.get(_SIZE, {})
+            if not still_suits(size, project, workers):
+                changed.add(_SIZE)
+            if not changed:
                 if origin.get(_CODE) != code:
                     console.print(
                         f"Keeping the model of another version of arcforge; delete {folder} to train anew"
@@ -213,10 +221,9 @@ def train_project_model(project: Project, workers: int | None) -> TrainedModel:
                 )
                 code = origin.get(_CODE, "")
         if model is None:
-            with working("Training the detector", announce=True):
-                model = project.recipe.train(entries, workers)
+            model, size = train_to_fit(project, entries, workers)
         retire_results(project)
-        save_model(model, origin_of(project) | {_RECORDINGS: recordings, _CODE: code}, folder)
+        save_model(model, origin_of(project) | {_RECORDINGS: recordings, _CODE: code, _SIZE: size}, folder)
         return model
 
 

@@ -87,13 +87,16 @@ class Project:
         import tomlkit
 
         path = self.root / SETTINGS_FILE
-        old, new = (
-            parse_table(BoardSettings, {"name": each}, "--board", self.root).model_dump(mode="json")
-            for each in (self.settings.board.name, name)
-        )
         document: Any = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
-        table = document.setdefault("board", {})
-        table.update({key: new[key] for key in new if table.get(key, old[key]) == old[key] != new[key]})
+        parse_table(BoardSettings, {"name": name}, "--board", self.root)
+        kind = {key: value for key, value in document.unwrap().items() if key in ("recipe", "training")}
+        defaults = [
+            _settings(kind | {"board": {"name": each}}, self.root, path).model_dump(mode="json")
+            for each in (self.settings.board.name, name)
+        ]
+        for title in (title for title in defaults[0] if defaults[0][title] != defaults[1][title]):
+            table, (old, new) = document.setdefault(title, {}), (each[title] for each in defaults)
+            table.update({key: new[key] for key in new if table.get(key, old[key]) == old[key] != new[key]})
         project = Project(self.root, _settings(document.unwrap(), self.root, path))
         write_file(path, tomlkit.dumps(document))
         return project

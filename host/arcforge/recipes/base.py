@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol
 
 from arcforge.errors import InputError
 from arcforge.settings import Settings
@@ -37,6 +37,13 @@ class VerifyRequest:
     """None for the project's setting, as is the next."""
     soak_hours: float | None
     workers: int | None
+
+
+class Size(NamedTuple):
+    name: str
+    recipe: "Recipe"
+    sketch: Settings
+    """These train a model of the same cost in moments."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,10 @@ class Recipe(ABC):
 
     def rules(self) -> list[list[float]]:
         """What training depends on besides the settings and the recordings."""
+        return []
+
+    def sizes(self) -> list[Size]:
+        """Best first, where the budgets and the processor are to choose the model."""
         return []
 
     @abstractmethod

@@ -51,7 +51,7 @@ class _HasVmd(Protocol):
 
 def _modes_plot(model: TrainedModel) -> str | None:
     detector, vmd = model.detector, model.detector.front_end
-    if not isinstance(vmd, _HasVmd) or not model.examples:
+    if not isinstance(vmd, _HasVmd) or not model.examples or not vmd.modes:
         return None
     counts = next(iter(model.examples.values()))
     values = counts.reshape(len(counts), -1)[:, 0] * detector.adc.units_per_count[0]

@@ -35,6 +35,8 @@ _MOST_COPIES = torch.tensor([3.0, 1.0, 0.4])
 # Of each batch, these go without VMD, so that the same weights serve a project that turns it off.
 _WITHOUT_VMD = 6
 _STRIDE_POINTS = 8
+# Softened, a teacher also says how near each window comes to a trip.
+_TEMPERATURE, _TEACHER_WEIGHT = 2.0, 8.0
 
 
 def in_parts(numbers: Sequence[int]) -> list[Sequence[int]]:
@@ -81,7 +83,14 @@ class _Tripping:
         features[:_WITHOUT_VMD, :, PLAIN_FEATURES:] = 0
         # Where the ring of places begins is chance, so each turn against the strides is a new example.
         traces = traces.roll(int(self.rng.integers(_STRIDE_POINTS)), 2)
-        return trip_losses(network(traces, features, mains), *targets).sum(1).mean()
+        logits = network(traces, features, mains)
+        loss = trip_losses(logits, *targets).sum(1).mean()
+        if taught := [example.taught for example in batch if example.taught is not None]:
+            wanted = torch.from_numpy(np.stack(taught) / _TEMPERATURE).sigmoid()
+            loss += _TEACHER_WEIGHT * functional.binary_cross_entropy_with_logits(
+                logits / _TEMPERATURE, wanted
+            )
+        return loss
 
     def check(self, network: StagedNetwork) -> None:
         """The last weights are kept, since validation data is for the threshold."""

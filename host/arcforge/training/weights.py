@@ -19,6 +19,7 @@ from arcforge_codegen.files import write_file
 from arcforge_codegen.front_ends.phase import PLAIN_FEATURES, PhaseFrontEnd
 
 REFERENCE = Path(__file__).with_name("reference.npz")
+SMALL_REFERENCE = REFERENCE.with_stem("reference-small")
 
 _FORMAT = 1
 
@@ -104,6 +105,11 @@ class Weights:
     def suited_to(self, front_end: PhaseFrontEnd) -> "Weights":
         """Inputs that the front end lacks are left out, and those that are new start from zero weight."""
         old, new, filters = self.inputs, Inputs.of(front_end), self.network.filters
+        if old.points != new.points:
+            size = "small" if old.points < new.points else "large"
+            raise InputError(
+                f'these weights take {old.points} points a half-cycle, so they need the size "{size}"'
+            )
         network, state = new.network(filters), self.network.state_dict()
         taps = state["edges.weight"].unflatten(1, (-1, len(old.values)))
         pooled, features, flags = state["window.weight"].split(
@@ -113,6 +119,11 @@ class Weights:
         state["window.weight"] = torch.cat([pooled, by_name(features, old.features, new.features), flags], 1)
         network.load_state_dict(state)
         return Weights(network, new, self.provenance)
+
+    @property
+    def check(self) -> dict[str, Any]:
+        """What the last training found at its end. It is empty until then."""
+        return dict(self.provenance[-1].get("check", {}))
 
     @property
     def circuits(self) -> int:

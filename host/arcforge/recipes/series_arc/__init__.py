@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from arcforge.errors import InputError
-from arcforge.recipes.base import Recipe
+from arcforge.recipes.base import Recipe, Size
 from arcforge.recipes.series_arc.common import BaseArcRecipe
 from arcforge.recipes.series_arc.settings import SeriesArcSettings
+from arcforge.recipes.series_arc.sizes import sizes_to_try
 from arcforge.recipes.series_arc.windowed import ArcRecipe, HalfCycleArc
 from arcforge.settings import Settings
 from arcforge_codegen.front_ends.phase import PhaseFrontEnd
@@ -28,6 +29,8 @@ _HALF_CYCLE: dict[str, dict[str, Any]] = {
     "budget": {"window_instructions": 350_000, "flash_bytes": 32_768},
     "trip": {"processing_ms": 5},
 }
+# There a detector may need its whole window.
+_USUAL_CLOCK_HZ, _ON_A_SLOWER_CLOCK = 168_000_000, {"processing_ms": 10}
 _FEWEST_VALIDATING = 200
 
 
@@ -61,7 +64,10 @@ class SeriesArc(BaseArcRecipe):
         if isinstance(training := values.get("training", {}), dict) and _means_half_cycle(training, root):
             given = {name: table for name in _HALF_CYCLE if isinstance(table := values.get(name, {}), dict)}
             values = values | {name: _HALF_CYCLE[name] | table for name, table in given.items()}
-        return super().read_settings(values, root, source)
+        settings, trip = super().read_settings(values, root, source), values.get("trip", {})
+        if settings.board.description().processor.clock_hz < _USUAL_CLOCK_HZ and "processing_ms" not in trip:
+            return super().read_settings(values | {"trip": trip | _ON_A_SLOWER_CLOCK}, root, source)
+        return settings
 
     @classmethod
     def of(cls, root: Path, settings: Settings) -> Recipe:
@@ -79,10 +85,12 @@ class SeriesArc(BaseArcRecipe):
     @property
     def front_end(self) -> PhaseFrontEnd:
         sensor, vmd = self.settings.sensor, self.settings.vmd
-        modes = vmd.modes if self.settings.training.use_vmd else 0
+        training = self.settings.training
+        modes = vmd.modes if training.use_vmd and training.size in ("fit", "large") else 0
         converter = sensor.adc_bits, float(sensor.full_scale_a)
         return PhaseFrontEnd(
             *(sensor.rate_hz, self.settings.mains.hz, *converter, modes, vmd.alpha, vmd.iterations),
+            points=64 if training.size == "small" else 128,
             voltage=self.settings.voltage.enabled,
             auxiliaries=self.settings.auxiliaries,
         )
@@ -99,6 +107,15 @@ class SeriesArc(BaseArcRecipe):
     @property
     def thresholds_from_recordings(self) -> bool:
         return not self.settings.simulation.circuits
+
+    @property
+    def weights_file(self) -> Path:
+        from arcforge.training.weights import REFERENCE, SMALL_REFERENCE
+
+        return self.own_weights or (SMALL_REFERENCE if self.settings.training.size == "small" else REFERENCE)
+
+    def sizes(self) -> list[Size]:
+        return sizes_to_try(self)
 
     def rules(self) -> list[list[float]]:
         """The reference weights are not among them, since an upgrade must not replace a model."""

@@ -15,6 +15,9 @@ _ONLY_STAGED = 'only the recipe series-arc with training.network = "staged" read
 _HIGHEST_MAINS = 1.1
 
 
+SIZES = ("large", "medium", "small")
+
+
 class Mains(Table):
     volts: float = setting(230, "The rated voltage. Simulation covers 0.85 to 1.1 times it.", 100, 260)
     hz: Literal[50, 60] = setting(
@@ -141,6 +144,10 @@ class SeriesArcTraining(Training):
     weights: str = setting(
         "reference", "What staged begins with: reference, a file from `arcforge pretrain`, or none."
     )
+    size: Literal["fit", "large", "medium", "small"] = setting(
+        "fit",
+        "Of staged: large, medium (without VMD), small, or fit for the best that budget and board allow.",
+    )
     use_vmd: bool = setting(True, "Give the staged network the modes' features. Off, it costs less.")
 
     @model_validator(mode="after")
@@ -151,6 +158,8 @@ class SeriesArcTraining(Training):
             )
         if self.network == "staged" and self.leave_out_families:
             raise ValueError('leave_out_families needs network = "history"')
+        if self.network == "history" and self.size != "fit":
+            raise ValueError('size needs network = "staged"')
         if self.network == "history" and not self.use_vmd:
             raise ValueError('use_vmd = false needs network = "staged"')
         return self

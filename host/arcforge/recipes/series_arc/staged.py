@@ -21,6 +21,7 @@ from arcforge.datasets.trips import (
     WideCircuits,
 )
 from arcforge.parallel import parallel_map
+from arcforge.recipes.series_arc.sizes import price_of_size
 from arcforge.recordings.arc_input import LABELS
 from arcforge.training.fitting import seed_torch
 from arcforge.training.int8 import Int8Model
@@ -30,7 +31,7 @@ from arcforge.training.scores import Evaluation, score
 from arcforge.training.thresholds import levels_of, thresholded
 from arcforge.training.trained import NO_LEVELS, Levels
 from arcforge.training.trips import Course, in_parts, stacked
-from arcforge.training.weights import REFERENCE, Weights
+from arcforge.training.weights import Weights
 from arcforge_codegen.description import Detector, Grade
 from arcforge_codegen.host import HostDetector, HostFrontEnd
 
@@ -93,7 +94,7 @@ class StagedTrainer:
                 training.epochs,
             )
         else:
-            self.weights = Weights.load(recipe.own_weights or REFERENCE).suited_to(front_end)
+            self.weights = Weights.load(recipe.weights_file).suited_to(front_end)
             circuits, rate, replays = round(_ADAPTING * circuits), _ADAPTING_RATE, _ADAPTING_REPLAYS
         self.source = trip_source(recipe, len(self.weights.provenance))
         self.course = Course([self.source], circuits, replays, rate, settings.seed)
@@ -146,4 +147,4 @@ class StagedTrainer:
             remarks.append(
                 f"It began with weights that were trained on {self.weights.circuits:,} simulated circuits."
             )
-        return Evaluation(scores=[result], remarks=remarks)
+        return Evaluation(scores=[result], remarks=remarks + price_of_size(self.recipe))

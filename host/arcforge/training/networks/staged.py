@@ -64,7 +64,7 @@ class StagedNetwork(nn.Module):
 
     def __init__(self, values: int, features: int, filters: int = 32) -> None:
         super().__init__()
-        self.filters, units, late = filters, 2 * filters, 3 * filters // 2
+        self.filters, units, late = filters, 2 * filters, 2 * (3 * filters // 4)
         self.edges = _Convolution(values, filters, 8, 4)
         self.shapes = _Convolution(filters, filters, 2)
         self.places = _Convolution(2 * filters, filters, 2, 2)
