@@ -1,6 +1,6 @@
 """Captures of an imagined lab, from a simulator that shares no code and no model with arcforge's own.
 
-    python benchmarks/other_lab.py FOLDER [--seed N] [--arcs N] [--healthy N] [--loads NAME...] [--faint]
+    python benchmarks/other_lab.py FOLDER [--seed N] [--arcs N] [--healthy N] [--loads NAME...]
 
 The arc is a conductance that follows Mayr's equation near a current zero and Cassie's away from it. Each load
 is one series loop. They are seen through a current transformer at 20 kS/s. Nothing here is measured.
@@ -16,8 +16,6 @@ from numba import njit
 from scipy.signal import butter, sosfilt
 
 RATE_HZ = 20_000
-COOLING_W, FAINT_COOLING_W = (15, 150), (3, 20)
-"""The more heat an arc loses, the longer it stays out at each zero. A faint one hardly goes out."""
 _STEPS = 10  # of the solver, for each sample
 _SETTLING_S = 0.3
 
@@ -82,7 +80,7 @@ def _wander(rng, count, hz, rate_hz):
     return noise / noise.std()
 
 
-def capture(rng, load, seconds, onset_s=np.inf, beside=None, cooling=COOLING_W):
+def capture(rng, load, seconds, onset_s=np.inf, beside=None):
     """The amperes, and the RMS current of the arc's load without its arc."""
     rate_hz = RATE_HZ * _STEPS
     times_s = np.arange(round((seconds + _SETTLING_S) * rate_hz)) / rate_hz
@@ -100,10 +98,15 @@ def capture(rng, load, seconds, onset_s=np.inf, beside=None, cooling=COOLING_W):
         )
         commutator = 2 * (bars % 1) - 1 + 0.3 * _wander(rng, len(turns), 6000, rate_hz)
         column_v = rng.uniform(14, 32) * np.exp(
-            rng.uniform(0.02, 0.1) * _wander(rng, len(turns), 1500, rate_hz)
+            rng.uniform(0.02, 0.35) * _wander(rng, len(turns), 1500, rate_hz)
         )
-        cooling_w = _uniform_log(rng, *cooling) * np.exp(rng.uniform(0.1, 0.4) * rng.standard_normal(halves))
-        arc = column_v, cooling_w, _uniform_log(rng, 4e-5, 1.5e-4), _uniform_log(rng, 1e-3, 4e-3)
+        cooling_w = _uniform_log(rng, 15, 150) * np.exp(rng.uniform(0.1, 0.9) * rng.standard_normal(halves))
+        arc = (
+            column_v,
+            cooling_w,
+            _uniform_log(rng, 4e-6, 1e-4),
+            _uniform_log(rng, 1e-3, 4e-3),
+        )
         onset = int(min((onset_s + _SETTLING_S) * rate_hz, len(turns)))
         amperes = _loop_current(volts, turns, loop, firings, commutator, onset, *arc, 1 / rate_hz)
         return amperes, float(amperes[round(0.2 * rate_hz) : round(_SETTLING_S * rate_hz)].std())
@@ -118,8 +121,8 @@ def capture(rng, load, seconds, onset_s=np.inf, beside=None, cooling=COOLING_W):
     return (sensed + 0.02 * rng.standard_normal(len(sensed))).astype(np.float32), amps
 
 
-def write_lab(folder, seed, arcs, healthy, loads=USUAL_LOADS, seconds=2.0, faint=False):
-    """Each capture is a group of its own. A third have a second load beside the first."""
+def write_lab(folder, seed, arcs, healthy, loads=USUAL_LOADS, seconds=2.0, one_group=False):
+    """Without `one_group`, each capture is its own. A third have a second load beside the first."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     rows = [["file", "label", "group", "rate", "start", "end", "arc_current"]]
@@ -127,12 +130,13 @@ def write_lab(folder, seed, arcs, healthy, loads=USUAL_LOADS, seconds=2.0, faint
         rng, load = np.random.default_rng([seed, is_arc, number]), loads[number % len(loads)]
         onset_s = round(rng.uniform(0.5, 0.8), 3) if is_arc else np.inf
         beside = rng.choice(USUAL_LOADS) if rng.random() < 1 / 3 else None
-        amperes, amps = capture(rng, load, seconds, onset_s, beside, FAINT_COOLING_W if faint else COOLING_W)
+        amperes, amps = capture(rng, load, seconds, onset_s, beside)
         name = f"{load}-{'arc' if is_arc else 'healthy'}-{seed}-{number}"
+        group = load if one_group else name
         np.save(folder / f"{name}.npy", amperes)
-        rows.append([f"{name}.npy", "normal", name, RATE_HZ, "", onset_s if is_arc else "", ""])
+        rows.append([f"{name}.npy", "normal", group, RATE_HZ, "", onset_s if is_arc else "", ""])
         if is_arc:
-            rows.append([f"{name}.npy", "arc", name, RATE_HZ, onset_s, "", f"{amps:.2f}"])
+            rows.append([f"{name}.npy", "arc", group, RATE_HZ, onset_s, "", f"{amps:.2f}"])
     with (folder / "manifest.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
     return folder / "manifest.csv"
@@ -146,5 +150,5 @@ if __name__ == "__main__":
     parser.add_argument("--healthy", type=int, default=8)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=USUAL_LOADS)
     parser.add_argument("--seconds", type=float, default=2.0)
-    parser.add_argument("--faint", action="store_true")
+    parser.add_argument("--one-group", action="store_true")
     print(write_lab(**vars(parser.parse_args())))

@@ -112,3 +112,10 @@ def test_one_near_trip_in_five_minutes_is_in_many_lessons(source):
     logits[10_015:10_025] = 3
     lessons = lessons_of(source, [capture(amperes)], [logits], 40)
     assert 12 <= sum(has_tone(made.counts, 1010) for made, _ in lessons) <= 32
+
+
+def test_the_opening_of_a_file_that_is_listed_whole_as_an_arc_is_not_learnt(source):
+    amperes = sine(200, 50, seconds=1.5)
+    amperes[:2500] += sine(80, 1010, seconds=0.25)
+    lessons = lessons_of(source, [capture(amperes, label=1)], [np.zeros(150)], 10)
+    assert not any(has_tone(made.counts, 1010) for made, _ in lessons)

@@ -23,9 +23,10 @@ _ADDING_NOISE, _AT_IGNITION = 0.5, 0.75
 _SIMULATED_ARC_WEIGHT = 0.4
 _ADDED_OCTAVES = (-1.5, 0.0)
 _MOST_LEAD_WINDOWS = 60
+_DOUBTFUL_S = 0.3
 # Limits are those of so much more current, which leaves an arc that was not recorded some time to spare.
 _HURRY = 1.3
-# A healthy window is half as hard as can be at this far below the threshold, in logits.
+# A healthy window is half as hard as can be at a trip logit this far below zero.
 _NEAR_TRIP = 2.0
 _MOST_HARD_WINDOWS = 10
 
@@ -54,7 +55,7 @@ class Lessons:
 
     recordings: CaptureSet
     trip_logits: Sequence[NDArray[np.floating]]
-    """For each window of each capture, how far above its threshold the detector is that has seen none."""
+    """For each window of each capture, those of the network that has seen none."""
     simulated: Sequence[Capture]
     source: TripSource
     seed: int
@@ -109,6 +110,13 @@ class Lessons:
         start = int(np.clip((first + rng.random() - 0.5) * self._window_frames, 0, latest))
         # Even at either end of a recording, each excerpt begins at another phase.
         start += int(rng.integers(self._window_frames)) * (start in (0, latest))
+        if (opening := capture.labels[0])["label"] == 1:
+            # A file that is listed whole as an arc often begins with a moment from before the ignition.
+            start = max(
+                start,
+                round(min(_DOUBTFUL_S, opening["end_s"] / 3) * self.recordings.rate_hz)
+                + int(rng.integers(self._window_frames)),
+            )
         start = min(start, max(len(capture.counts) - 2 * self._window_frames, 0))
         excerpt = varied(self.recordings, capture, start, frames, _GAIN_OCTAVES, rng)
         excerpt.labels["arc_amps"] *= _HURRY
@@ -129,9 +137,8 @@ class Lessons:
         if not (moments := self._hard if self._hard and rng.random() < 0.5 else self._healthy):
             return None
         (number, window), length = moments.draw(rng), round(SPARE_SHARE * TRIP_HALF_CYCLES)
-        others = (
-            np.flatnonzero(self._labels[number][(low := max(window - length, 0)) : window + length]) + low
-        )
+        low = max(window - length, 0)
+        others = low + np.flatnonzero(self._labels[number][low : window + length])
         first = max(others[others < window], default=low - 1) + 1
         end = min(others[others > window], default=len(self._labels[number]))
         first = max(first, min(window - length // 2, end - length))

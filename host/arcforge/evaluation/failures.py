@@ -28,11 +28,8 @@ def failure(
 ) -> Failure:
     """Its times count from `start_s`. Evidence takes many runs, so is sought only on the host."""
     window, trip_s = detector.front_end.window_frames, trip_time_s(played.tripped, detector)
-    window_s, levels, nearest = (
-        window / detector.front_end.rate_hz,
-        trip_scores(played.scores, detector),
-        None,
-    )
+    window_s, nearest = window / detector.front_end.rate_hz, None
+    levels = trip_scores(played.scores, detector)
     if arc_s is not None and (trip_s is None or trip_s > arc_s):
         span_s = arc_s - _BEFORE_ARC_S, arc_s + _AFTER_ARC_S
     else:
@@ -51,10 +48,9 @@ def failure(
         start_s=start_s + first * window_s,
         end_s=start_s + end * window_s,
         amperes=np.round(envelope.ravel() * detector.adc.units_per_count[0], 2).tolist(),
-        **{
-            name: None if time_s is None else start_s + time_s
-            for name, time_s in (("arc_s", arc_s), ("trip_s", trip_s), ("due_s", due_s))
-        },  # type: ignore[arg-type]
+        arc_s=None if arc_s is None else start_s + arc_s,
+        trip_s=None if trip_s is None else start_s + trip_s,
+        due_s=None if due_s is None else start_s + due_s,
         arc_scores=arcs[first:end].tolist(),
         arc_threshold=detector.grades[0].margin,
         trip_scores=levels[first:end].tolist(),

@@ -21,7 +21,8 @@ EACH_BATCH = 12
 _ARC_MARGIN, _HEALTHY_MARGIN = 4.0, 2.0
 # Of a false trip, a miss and the windows' labels. An arc's row also covers half-cycles that do not burn.
 _RECORDED_WEIGHTS = torch.tensor([1 / 3, 1, 0.3])
-_SIMULATED_LABELS_WEIGHT, _OWN_ANSWERS_WEIGHT = 0.5, 1.5
+# Any stir costs the circuits that are near the threshold, and labels stir: the network would learn these few.
+_OWN_ANSWERS_WEIGHT = 5.0
 # Logits matter less beyond this. They still count, or a margin would be spent before anything held it.
 _DECIDING_LOGIT = 4.0
 _EASY_CHANCE = 0.3
@@ -76,9 +77,7 @@ class _Adapting:
         if not replay:
             return loss
         now, before = (_deciding(each, trips[own:]) for each in (logits[own:], replay.logits[chosen]))
-        labelled = trip_losses(logits[own:], arcs[own:], trips[own:], weights[own:]).sum(1).mean()
-        moved = sum(map(functional.smooth_l1_loss, now, before))
-        return loss + _SIMULATED_LABELS_WEIGHT * labelled + _OWN_ANSWERS_WEIGHT * moved
+        return loss + _OWN_ANSWERS_WEIGHT * sum(map(functional.smooth_l1_loss, now, before))
 
     def check(self, network: StagedNetwork) -> None:
         """The last weights are kept, since held-out recordings are for scores and the threshold."""

@@ -68,6 +68,8 @@ class SimulatedCost(BaseModel):
 
 class TripScores(BaseModel):
     stages: list[Stage]
+    sensitivity: float = 1
+    """As it was in training."""
     arcs: list[ArcBreaks]
     groups: list[GroupTrips]
     """Those with healthy stretches."""

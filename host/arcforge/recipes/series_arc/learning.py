@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from arcforge.datasets.captures import CaptureSet
+from arcforge.datasets.captures import Capture, CaptureSet
 from arcforge.datasets.lessons import Lesson, Lessons
+from arcforge.datasets.simulated import arc_intervals
 from arcforge.datasets.splits import group_folds
-from arcforge.datasets.trips import TripExample
+from arcforge.datasets.trips import TRIP_HALF_CYCLES, TripExample, TripSource
+from arcforge.evaluation.rows import Row
 from arcforge.parallel import parallel_map
 from arcforge.recipes.series_arc.staged import FIRST_RATE, StagedTrainer, healthy_levels
 from arcforge.recipes.series_arc.training import finished
 from arcforge.recipes.series_arc.trip_scoring import RecordedCases, Run, simulated_costs
+from arcforge.recipes.series_arc.verifying import required_rows
 from arcforge.recordings import Entry
 from arcforge.training.adapting import EACH_BATCH, Replay, adapted
 from arcforge.training.int8 import Int8Model
@@ -32,8 +37,30 @@ _USUAL_CAPTURES, _USUAL_S, _MOST_GROWTH = 40, 300, 2.5
 _USES_OF_A_LESSON = 3
 _REPLAYED_SHARE, _FEWEST_REPLAYED, _MOST_REPLAYED = 0.04, 800, 2000
 _CIRCUITS_TO_ADD = 200
-# With no circuits to hold it in place, the network takes smaller steps.
-_RATE, _UNHELD_RATE = 0.008, 0.002
+# So many more are the standard's own kinds of arc, of which the masked ones have the least margin.
+_ROWS_SHARE, _MASKING_EMPHASIS = 0.25, 8
+_BEYOND_VERIFY = 1_000_000  # a trial's number
+# Fewer steps must be longer. So must those that take an auxiliary channel's weights up from zero.
+_RATE, _USUAL_STEPS, _HIGHEST_RATE = 0.003, 240, 0.008
+# Each export takes about a gigabyte.
+_exporting = Lock()
+
+
+def _trial_example(source: TripSource, job: tuple[Row, int]) -> TripExample:
+    chain, (row, number) = source.circuits.chain, job
+    measured = row.trial(chain, _BEYOND_VERIFY + number)[1]
+    counts = measured.frames[: TRIP_HALF_CYCLES * chain.window_frames]
+    return source.example(Capture(number, counts, arc_intervals(chain, measured.arc_amps), number))
+
+
+def _standard_arcs(trainer: StagedTrainer, count: int) -> list[TripExample]:
+    """Trials that `verify` never draws."""
+    rows = [row for row in required_rows(trainer.recipe) if row.measure != "no trip"]
+    rows += [row for row in rows if row.group.startswith("masking")] * (_MASKING_EMPHASIS - 1)
+    jobs = [(rows[number * len(rows) // count], number) for number in range(count)]
+    return list(
+        parallel_map(partial(_trial_example, trainer.source), jobs, "Simulating circuits", trainer.workers)
+    )
 
 
 @dataclass(frozen=True)
@@ -61,22 +88,32 @@ class _Teacher:
                 *parallel_map(source.circuits.capture, added, "Simulating circuits", trainer.workers)
             ]
             examples = [*map(source.example, simulated), *trainer.course.drawn(rest, trainer.workers)]
-            replay = Replay.of(trainer.weights.network, examples)
+            replay = Replay.of(
+                trainer.weights.network, examples + _standard_arcs(trainer, round(_ROWS_SHARE * count))
+            )
         maker = Lessons(recordings, cases.trip_logits(before), simulated, source, settings.seed)
         numbers = range(steps * EACH_BATCH // _USES_OF_A_LESSON)
         lessons = parallel_map(maker.lesson, numbers, "Mixing recordings", trainer.workers, in_process=True)
         return cls(trainer, list(lessons), replay, steps)
+
+    @property
+    def _rate(self) -> float:
+        if not self.replay:
+            return _RATE if self.trainer.weights.provenance else FIRST_RATE
+        if self.trainer.recipe.settings.auxiliaries:
+            return _HIGHEST_RATE
+        return float(np.clip(_RATE * _USUAL_STEPS / self.steps, _RATE, _HIGHEST_RATE))
 
     def examples(self, held_out: frozenset[int]) -> list[TripExample]:
         return [lesson.example for lesson in self.lessons if not lesson.groups & held_out]
 
     def learnt(self, held_out: frozenset[int]) -> tuple[StagedNetwork, Int8Model]:
         weights, examples = self.trainer.weights, self.examples(held_out)
-        rate = _RATE if self.replay else _UNHELD_RATE if weights.provenance else FIRST_RATE
         rng = np.random.default_rng([self.trainer.recipe.settings.seed, 3, *sorted(held_out)])
         title = "Learning all but some groups" if held_out else "Learning all recordings"
-        network = adapted(weights.network, examples, self.replay, self.steps, rate, rng, title)
-        return network, self.trainer.quantised(network, examples)
+        network = adapted(weights.network, examples, self.replay, self.steps, self._rate, rng, title)
+        with _exporting:
+            return network, self.trainer.quantised(network, examples)
 
 
 def _folds(recordings: CaptureSet, recipe: "SeriesArc", teacher: _Teacher) -> list[frozenset[int]]:
@@ -131,9 +168,9 @@ def _learn_recordings(
     evaluation.trips = cases.scored(
         runs, simulated_costs(recipe, earlier[0], model, workers) if earlier else []
     )
-    if folds:
+    if runs.get("held out"):
         evaluation.scores.append(cases.window_score(runs["held out"], folds))
-    else:
+    if not folds:
         evaluation.remarks.append("The recordings have too few groups of each label for any to be held out.")
     return model, evaluation
 

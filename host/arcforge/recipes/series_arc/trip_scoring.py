@@ -115,6 +115,7 @@ class RecordedCases:
             settings.seed,
             recipe.front_end.window_frames,
         )
+        self._sensitivity = settings.trip.sensitivity
         chain, table = recipe.chain, recipe.standard.break_times(settings.mains.volts)
         self._cases = [
             (capture, case)
@@ -229,7 +230,12 @@ class RecordedCases:
             for stage, run in own.items():
                 group.false_trips[stage] += run.false_trips
         return TripScores(
-            stages=list(runs), arcs=arcs, groups=list(groups.values()), costs=costs, worst=self._worst(runs)
+            stages=list(runs),
+            sensitivity=self._sensitivity,
+            arcs=arcs,
+            groups=list(groups.values()),
+            costs=costs,
+            worst=self._worst(runs),
         )
 
 
