@@ -35,7 +35,7 @@ REAL = {"appliances-6khz": 1, "appliances-250khz": 25}
 
 
 def timed(*words, quiet=False):
-    """Runs a command, and prints what it took."""
+    """Runs a command, and prints what it took. Linux counts this script's own peak as the least memory."""
     command = [sys.executable, "-m", "arcforge", *map(str, words)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     process = subprocess.Popen(
