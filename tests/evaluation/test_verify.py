@@ -95,7 +95,8 @@ def test_the_count_rows_hold_exactly_their_arcing_half_cycles_within_a_second():
             assert len(ignitions_s) == (14 if row.measure == "trips" else 9) and np.ptp(ignitions_s) < 1
 
 
-def test_export_gives_the_very_waveform_of_the_first_trial(tmp_path):
+def test_export_gives_the_very_waveform_of_the_first_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr("arcforge.bench.waveforms.built_adc", lambda project: project.settings.adc)
     project, verifier = Project.create(tmp_path), bench(math.inf)
     verifier = replace(verifier, chain=project.recipe.chain)
     verifier.run_rows([ROWS["arc starts under load", "32 A"]], 1)
