@@ -47,7 +47,7 @@ def test_the_reference_weights_are_no_worse_on_a_fixed_set_of_circuits(project):
         logits = Weights.load(REFERENCE).suited_to(project.recipe.front_end).network(*batch[:3])
     trips, weights, tripping = batch[4], batch[5], logits[..., 1] > 1
     false_trips = (tripping & (trips < 0)).any(dim=1).sum()
-    misses = (~(tripping & (trips > 0)).any(dim=1) & (weights == 1)).sum()
+    misses = (~(tripping & (trips > 0)).any(dim=1) & (weights >= 1)).sum()
     loss = trip_losses(logits, *batch[3:]).sum(dim=1).mean()
     assert false_trips <= 4 and misses <= 39 and loss < 0.31
 

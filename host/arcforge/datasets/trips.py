@@ -18,9 +18,11 @@ from arcforge_codegen.host import HostFrontEnd
 TRIP_HALF_CYCLES = 96
 VALIDATION_STREAM, TEST_STREAM, FIRST_TRAINING_STREAM = range(3)
 
+# Most of a standard's trials are of this kind, and nothing hides it, so a miss weighs more.
+_PLAINEST_ARC, _PLAINEST_WEIGHT = "arc on a lone heater", 6.0
 # Masked arcs and the same loads without one take the longest to learn, and most false trips are at home.
 _EMPHASIS = {
-    "arc on a lone heater": 3,
+    _PLAINEST_ARC: 5,
     "parallel arc": 3,
     "masked arc": 9,
     "load beside a heater": 4,
@@ -35,7 +37,7 @@ _TRAINING_MIX = {
 _TRAINING_MIX |= {
     replace(row, sputtering=1, already_arcing=0, energised=0): 0.03
     for row in BASIC_MIX
-    if row.name == "arc on a lone heater"
+    if row.name == _PLAINEST_ARC
 }
 _HEALTHY_MIX = {row: share for row, share in WIDE_MIX.items() if row.kind in ("healthy", "next-door")}
 # Besides those that the wide choice of sensors gives it.
@@ -128,6 +130,7 @@ class TripExample(NamedTuple):
     """1 for an arc, -1 for none, and 0 where it is not known."""
     trips: NDArray[np.int8]
     weight: np.float32
+    """Of a miss. It is 1 or more if the standard sets this arc a limit within the capture."""
     number: int
     taught: NDArray[np.float32] | None = None
     """A larger network's logits."""
@@ -156,6 +159,8 @@ class TripSource:
             traces = np.pad(traces, [(0, 0), (0, 0), (0, self.absent_values)])
         labels, arc_amps = self.circuits.empty.window_labels(capture, self.circuits.chain.window_frames)
         trips, weight = self.deadlines.targets(labels, arc_amps)
+        if weight == 1 and capture.name == _PLAINEST_ARC:
+            weight = _PLAINEST_WEIGHT
         arcs = np.where(labels == UNLABELLED, 0, 2 * labels - 1).astype(np.int8)
         if (missing := TRIP_HALF_CYCLES - len(labels)) > 0:
             traces, features, arcs, trips = (

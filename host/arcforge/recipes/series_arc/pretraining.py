@@ -82,7 +82,7 @@ def _highest(network: StagedNetwork, source: TripSource, numbers: Sequence[int])
     with torch.no_grad():
         logits = torch.stack([network(traces, each, mains)[..., 1] for each in (features, plain)], 1)
     early, due = (logits.where(trips[:, None] == side, -np.inf).amax(2) for side in (-1, 1))
-    return np.stack([early, due.where(weights[:, None] == 1, np.nan)], 1)
+    return np.stack([early, due.where(weights[:, None] >= 1, np.nan)], 1)
 
 
 def _check(weights: Weights, size: str, circuits: int, workers: int | None) -> dict[str, Any]:

@@ -138,7 +138,7 @@ class StagedTrainer:
             "simulated", f"half-cycles of {circuits}", LABELS, arcs[known] > 0, flagged[known], floats[known]
         )
         remarks = [f"{(tripped & (trips < 0)).any(axis=1).sum()} of them tripped with no arc, or before it."]
-        if (due := weights == 1).any():
+        if (due := weights >= 1).any():
             in_time = (tripped & (trips > 0)).any(axis=1)[due]
             remarks.append(
                 f"Of their {due.sum()} arcs with a limit inside the capture, {in_time.sum()} broke in time."
