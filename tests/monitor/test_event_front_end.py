@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import zlib
 from functools import cache
 
 import numpy as np
@@ -69,6 +70,12 @@ def test_features_depend_on_neither_phase_nor_polarity_nor_gain():
         assert np.abs(records(samples)[0][1][seen] - expected).mean() < 1
     stream.fault(4, 0, 99)
     assert np.abs(records(stream.samples)[0][1][seen] - expected).mean() > 10
+
+
+def test_the_features_are_those_that_the_reference_weights_and_stored_models_know():
+    stream = feeder(20).earth_fault(9.3, 1)
+    stream.fault(4, 0, 2.25)
+    assert zlib.crc32(records(stream.samples)[0][1].tobytes()) == 2373648693
 
 
 @pytest.mark.skipif(not shutil.which("cppcheck"), reason="cppcheck is not installed")

@@ -102,6 +102,15 @@ def test_a_file_too_short_to_judge_is_refused(detect):
         detect(Feeder(2).samples)
 
 
+def test_the_trained_file_scores_the_same_as_a_users_own(project, summary, tmp_path):
+    copy = Project.open(shutil.copytree(project.root, tmp_path / "copy"))
+    assert pipeline.features(copy, workers=1).inputs.shape[1:] == pipeline.trained_model(copy).input_shape
+    pipeline.use_model(copy.root, copy.build / "model/model.tflite", workers=1)
+    assert (
+        pipeline.trained_model(copy).evaluation.scores[0].confusion == summary.evaluation.scores[0].confusion
+    )
+
+
 @pytest.fixture(scope="module")
 def firmware(project, tmp_path_factory):
     model = pipeline.trained_model(project)

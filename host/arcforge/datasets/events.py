@@ -197,17 +197,18 @@ def _view(drawn: Feeder, waves: Waveforms, kind: int, front_end: EventFrontEnd, 
 
 
 def three_phase_streams(
-    rng: np.random.Generator, front_ends: Sequence[EventFrontEnd], varied: bool = True
+    rng: np.random.Generator,
+    front_ends: Sequence[EventFrontEnd],
+    varied: bool = True,
+    event: str | None = None,
 ) -> list[Stream]:
-    """One event, as each of these monitors gets it from sensors of its own.
+    """That event or any, as each of these monitors gets it from sensors of its own.
 
     Only a `varied` stream may hold an oddity or a glitch, begin in the midst of its event, or end early.
     """
     dice = Dice(rng, 1, _MAINS_HZ, 1)
-    event, at = (
-        dice.pick({name: share for name, (_, share) in EVENTS.items()}),
-        SETTLED_CYCLES + dice.uniform(2.5, 4),
-    )
+    drawn_event = dice.pick({name: share for name, (_, share) in EVENTS.items()})
+    event, at = event or drawn_event, SETTLED_CYCLES + dice.uniform(2.5, 4)
     kind = UNFAMILIAR if varied and dice.chance(_ODDITY_SHARE) else EVENTS[event][0]
     longer = 14 * (varied and dice.chance(0.5 if kind in _LASTING else 0.1))
     drawn = Feeder.drawn(rng, _MAINS_HZ, math.ceil(at) + 14 + longer, dice.pick(NEUTRALS))

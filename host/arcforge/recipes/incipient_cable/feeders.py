@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from arcforge_codegen.front_ends.event import EventFrontEnd
 from arcforge_codegen.host import HostFrontEnd
 
 # Random streams, which keep the feeders of each purpose apart.
-_PAPER, _THREE_PHASE, _TEST = 0xCAB1E, 0xFEED, 0x7E57
+_PAPER, _PAPER_HEALTHY, _THREE_PHASE, _THREE_PHASE_HEALTHY, _TEST = 0xCAB1E, 0xCAB1F, 0xFEED, 0xFEEE, 0x7E57
 _PART_FEEDERS = 300
 _VIEWS = 2
 _CODE = ("arcforge.simulation.feeder", "arcforge.datasets.events", __name__, "arcforge_codegen")
@@ -35,10 +36,12 @@ def _part(host: HostFrontEnd, adc: Adc, seed: int, part: tuple[int, range]) -> E
     found: list[tuple[NDArray[np.int16], int, int]] = []
     for number in numbers:
         rng = np.random.default_rng([purpose, seed, number])
-        if purpose == _PAPER:
-            streams = list(paper_streams(rng, number % len(feeder.CLASSES), adc, _VIEWS))
+        if purpose in (_PAPER, _PAPER_HEALTHY):
+            kind = number % len(feeder.CLASSES) if purpose == _PAPER else feeder.NORMAL
+            streams = list(paper_streams(rng, kind, adc, _VIEWS))
         else:
-            streams = three_phase_streams(rng, [front_end] * _VIEWS)
+            event = None if purpose == _THREE_PHASE else "load change"
+            streams = three_phase_streams(rng, [front_end] * _VIEWS, event=event)
         found += [(row, kind, number) for stream in streams for row, kind in stream.labelled_records(host)]
     return EventExamples.of(front_end, found)
 
@@ -61,9 +64,14 @@ class SimulatedFeeders:
     @cached_property
     def examples(self) -> EventExamples:
         settings, count = self.settings, self.settings.simulation.recordings
-        shares = {_THREE_PHASE: range(count // 4)}
+        # A feeder changes its load thousands of times for each fault, so healthy ones come on top.
+        counts = {_THREE_PHASE: count // 4, _THREE_PHASE_HEALTHY: count // 8}
         if settings.is_papers_feeder:
-            shares = {_PAPER: range(count * 5 // 8), _THREE_PHASE: range(count, count + count // 8)}
+            counts = {_PAPER: count * 5 // 8, _PAPER_HEALTHY: count // 2, _THREE_PHASE: count // 8}
+        ends = accumulate(counts.values())
+        shares = {
+            purpose: range(end - n, end) for (purpose, n), end in zip(counts.items(), ends, strict=True)
+        }
         parts = [
             (p, r[n : n + _PART_FEEDERS]) for p, r in shares.items() for n in range(0, len(r), _PART_FEEDERS)
         ]

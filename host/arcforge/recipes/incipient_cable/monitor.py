@@ -40,6 +40,8 @@ _MOST_VARIATIONS = 12
 _ENOUGH_EXAMPLES = 20_000
 # Calling a permanent fault self-clearing is the dangerous error, so such examples are drawn more often.
 _PERMANENT_WEIGHT = 2
+# In service, a trigger is far more often a load than it is in training.
+_NORMAL_LOG_ODDS = 1.5
 # A label also stands for a simulated class if the reference gives that so much of its records.
 _RESEMBLANCE = 0.3
 _FIXED_KINDS = (feeder.NORMAL, feeder.CONSTANT_IMPEDANCE)
@@ -118,8 +120,7 @@ class MonitorTraining:
         settings, simulated = self.settings, self.feeders.examples
         recorded = self.recorded_examples[np.isin(self.recorded_examples.numbers, seen)]
         allowed, mixing = self._kinship(recorded)
-        weights = np.where(simulated.kinds == feeder.CONSTANT_IMPEDANCE, _PERMANENT_WEIGHT, 1.0)
-        pools = [Pool(simulated.inputs, allowed[simulated.kinds], weights, _SIMULATED_BATCH)]
+        pools = [Pool(simulated.inputs, allowed[simulated.kinds], np.ones(len(simulated)), _SIMULATED_BATCH)]
         usual_steps = round(_STEPS_PER_FEEDER * settings.simulation.recordings)
         if len(recorded):
             groups = np.array([capture.group for capture in self.recorded.captures])[recorded.numbers]
@@ -127,7 +128,7 @@ class MonitorTraining:
             weights = balancing_weights(recorded.kinds, groups) * np.where(is_permanent, _PERMANENT_WEIGHT, 1)
             answers = np.eye(allowed.shape[1], dtype=bool)[recorded.kinds]
             pools = [
-                replace(pools[0], weights=np.ones(len(simulated)), drawn=_REPLAYED_BATCH),
+                replace(pools[0], drawn=_REPLAYED_BATCH),
                 Pool(recorded.inputs, answers, weights, _RECORDED_BATCH),
             ]
             usual_steps = settings.training.steps // 2
@@ -135,6 +136,8 @@ class MonitorTraining:
         network = self.weights.suited_to(self.front_end, mixing)
         if steps := usual_steps if steps is None else steps:
             fit(network, EventLabelling(pools), _REGIME, steps, "Adapting")
+            last: Any = network[-1]
+            last.bias.data[self.detector.severities.index("normal")] += _NORMAL_LOG_ODDS
         calibration = as_real(
             np.concatenate([simulated.inputs[:: len(simulated) // 1500 + 1], recorded.inputs[::4]])
         )

@@ -172,7 +172,7 @@ class ClassifierTraining(Table):
 class FeederSimulation(Table):
     recordings: int = setting(
         8400,
-        "Simulated feeders to train and test on. Beside recordings, a monitor takes a quarter as many.",
+        "Simulated feeders to train and test on. Beside recordings, a monitor takes 3/8 as many.",
         120,
         60_000,
     )
