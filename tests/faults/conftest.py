@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from arcforge import pipeline
-from arcforge.pipeline import stages
+from arcforge.pipeline import firmware
 from arcforge.project import Project
 
 
@@ -27,5 +27,5 @@ def builds(small_project, monkeypatch):
         shutil.copytree(small_project.build / "firmware/images", folder / "images", dirs_exist_ok=True)
         shutil.copy(small_project.device_json, device_json)
 
-    monkeypatch.setattr(stages, "build_project", copy)
+    monkeypatch.setattr(firmware, "build_project", copy)
     return folders

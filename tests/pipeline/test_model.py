@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from arcforge import pipeline
 from arcforge.evaluation.hil import compare_with_host
-from arcforge.pipeline.stages import host_detector
+from arcforge.pipeline.firmware import host_detector
 from arcforge.simulation.examples import simulate_load
 from arcforge.training.networks.history import HistoryNetwork
 from arcforge.training.scaling import STEPS_PER_DEVIATION, histories, scale

@@ -19,7 +19,7 @@ from PIL import Image
 
 from arcforge import pipeline, standards
 from arcforge.evaluation.verification import Failure, RowResult, Soak, Verification
-from arcforge.pipeline import stages
+from arcforge.pipeline import firmware
 from arcforge.pipeline.provenance import provenance_of
 from arcforge.project import Project
 from arcforge.project.own_model import OwnModel
@@ -93,7 +93,7 @@ def render(small_project, tmp_path_factory):
     project = Project.open(shutil.copytree(small_project.root, tmp_path_factory.mktemp("report") / "copy"))
     summary, model = pipeline.report(project), pipeline.trained_model(project)
     library = generate_library(model.detector, model.tflite)
-    host, provenance = stages.host_detector(project, library), provenance_of(project, library.model_hash)
+    host, provenance = firmware.host_detector(project, library), provenance_of(project, library.model_hash)
 
     def rendered(own_model=None, **changes):
         # These pictures are slow to draw, and do not depend on the summary.

@@ -28,12 +28,12 @@ class Image(StrEnum):
 
 def _rebuilt(directory: Path) -> "Project":
     """The project, with images that follow its latest model and `[board]`."""
-    from arcforge.pipeline import stages
+    from arcforge.pipeline import firmware, stages
     from arcforge.project.own_model import own_model
 
     project = open_project(directory)
     if own_model(project) or (project.build / "model").exists():
-        stages.compile_firmware(project, stages.write_firmware(project, stages.trained_model(project)))
+        firmware.compile_firmware(project, firmware.write_firmware(project, stages.trained_model(project)))
     return project
 
 
@@ -52,13 +52,13 @@ def flash(
 ) -> None:
     """Upload the firmware to the board, and start it. A production image must have passed its checks."""
     from arcforge.bench import flashing, readiness
-    from arcforge.pipeline import stages
+    from arcforge.pipeline import firmware, stages
 
     project = open_project(directory)
     with project.locked():
         model = stages.trained_model(project)
         # A pin that was changed since the last build must not be flashed as it used to be.
-        stages.compile_firmware(project, stages.write_firmware(project, model))
+        firmware.compile_firmware(project, firmware.write_firmware(project, model))
         objections = readiness.objections(project, model) if image == Image.PRODUCTION else []
         listed = "".join(f"\n  - {objection}" for objection in objections)
         if objections and not allow_unverified:

@@ -1,7 +1,6 @@
 """The stages that run a finished detector: hil and detect."""
 
 import os
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,60 +11,39 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from arcforge.evaluation.hil import HilResult, adverse_streams, compare_with_host
+from arcforge.evaluation.hil import HilResult
 from arcforge.evaluation.targets import HOST, DeviceTarget, Target
 from arcforge.files import write_file
-from arcforge.pipeline import stages
+from arcforge.pipeline import firmware, stages
 from arcforge.progress import console, track, working
 from arcforge.project import Project
 from arcforge.recipes.base import Detection
-from arcforge.store import Stamp, fingerprint
 from arcforge.training.trained import TrainedModel
-from arcforge_codegen.library import Library, generate_library
+from arcforge_codegen.library import generate_library
 from arcforge_hil import connect
 
 if TYPE_CHECKING:
     from arcforge.recordings.listing import Listed
     from arcforge.recordings.recording import Scale
 
-QEMU = "qemu"
-
 
 @contextmanager
 def open_target(project: Project, model: TrainedModel, name: str) -> Iterator[Target]:
     if name == HOST:
-        if edited := stages.library_edits(project):
+        if edited := firmware.library_edits(project):
             console.print(f"Using your edits to {', '.join(sorted(edited))}")
-        yield stages.host_detector(project, generate_library(model.detector, model.tflite))
+        yield firmware.host_detector(project, generate_library(model.detector, model.tflite))
         return
-    stages.compile_firmware(project, stages.write_firmware(project, model))
+    firmware.compile_firmware(project, firmware.write_firmware(project, model))
     with connect(project.device_json, name) as device:
         yield DeviceTarget(device)
 
 
-def check_device(project: Project, model: TrainedModel, library: Library, target: str) -> HilResult:
-    """QEMU is deterministic, so its result stands until its inputs change. A board is always run."""
-    stamp = Stamp(project.build / "hil.json")
-    streams = model.examples | adverse_streams(model.detector)
-    digests = {title: zlib.crc32(counts.tobytes()) for title, counts in streams.items()}
-    inputs = fingerprint(stages.firmware_fingerprint(project), digests)
-    if target == QEMU and (stored := stamp.result(inputs)):
-        return HilResult.model_validate(stored)
-    with (
-        working(f"Comparing {target} with the host", announce=True),
-        connect(project.device_json, target) as device,
-    ):
-        result = compare_with_host(device, target, stages.host_detector(project, library), streams)
-    if target == QEMU:
-        stamp.write(inputs, result.model_dump())
-    return result
-
-
-def hil(project: Project, target: str = QEMU, workers: int | None = None) -> HilResult:
+def hil(project: Project, target: str = firmware.QEMU, workers: int | None = None) -> HilResult:
     """Stream examples and adverse inputs to `target`, and compare each feature, score and trip."""
     with project.locked():
         model, library, _ = stages.through_build(project, workers)
-        return check_device(project, model, library, target)
+        return firmware.check_device(project, model, library, target)
 
 
 def _explained(
@@ -111,7 +89,7 @@ def detect(
     with working("Detecting"), open_target(project, model, target) as opened:
         host = opened
         if explain is not None and target != HOST:
-            host = stages.host_detector(project, generate_library(model.detector, model.tflite))
+            host = firmware.host_detector(project, generate_library(model.detector, model.tflite))
         for item in track(items, "Detecting", len(items)):
             if explain is None:
                 detections.append(project.recipe.detect(item.file, model.detector, opened, *item[1:]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from arcforge.errors import CheckFailed
-from arcforge.pipeline.costs import counted, require_tools
+from arcforge.pipeline.counting import counted, require_tools
 from arcforge.progress import console, working
 from arcforge.project import Project
 from arcforge.recipes.base import Size

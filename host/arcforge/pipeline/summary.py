@@ -8,7 +8,7 @@ from pathlib import Path
 
 from arcforge.evaluation.verification import Verification
 from arcforge.files import write_file
-from arcforge.pipeline import costs, stages
+from arcforge.pipeline import counting, firmware, stages
 from arcforge.pipeline.provenance import provenance_of, standard_file, tool_versions
 from arcforge.progress import console
 from arcforge.project import Project
@@ -23,7 +23,7 @@ def verification_stamp(project: Project, library: Library) -> tuple[Stamp, str]:
     """Where the result of `verify` is kept, and the fingerprint of all that it rests on."""
     settings, standard = project.settings, standard_file(project)
     recordings = stages.recordings_fingerprint(stages.entries_of(project, settings.verify_manifests))
-    inputs = (library.model_hash, settings.for_training(), recordings, stages.library_edits(project))
+    inputs = (library.model_hash, settings.for_training(), recordings, firmware.library_edits(project))
     return Stamp(project.build / "verification.json"), fingerprint(
         *inputs, files=[standard] if standard else []
     )
@@ -45,7 +45,7 @@ def tradeoff_stamp(project: Project) -> Stamp:
 
 def summarise(project: Project, model: TrainedModel) -> tuple[Summary, Library]:
     """Build `model`, and gather the result of every check on it."""
-    library, emulated, profile = costs.counted(project, model)
+    library, emulated, profile = counting.counted(project, model)
     tripped = {stream.title for stream in emulated.streams if stream.tripped}
     verification = last_verification(project, library)
     summary = Summary(
@@ -75,7 +75,7 @@ def write_report(project: Project, model: TrainedModel) -> Summary:
         from arcforge.reports.page import render_report
 
         console.print("Writing the report")
-        host = stages.host_detector(project, library)
+        host = firmware.host_detector(project, library)
         page = render_report(project.settings, model, host, summary, provenance, tool_versions(project))
         write_file(path, page)
         stamp.write(inputs, fingerprint(files=[path]))
@@ -84,7 +84,7 @@ def write_report(project: Project, model: TrainedModel) -> Summary:
 
 def report(project: Project, workers: int | None = None) -> Summary:
     """Write build/report.html."""
-    costs.require_tools(project)
+    counting.require_tools(project)
     with project.locked():
         return write_report(project, stages.train(project, workers))
 

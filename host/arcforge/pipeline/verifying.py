@@ -8,7 +8,7 @@ from arcforge.evaluation.targets import HOST
 from arcforge.evaluation.verification import Verification
 from arcforge.files import write_file
 from arcforge.parallel import on_cluster
-from arcforge.pipeline import checks, costs, stages, summary
+from arcforge.pipeline import checks, counting, stages, summary
 from arcforge.progress import console, working
 from arcforge.project import Project
 from arcforge.project.own_model import own_model
@@ -64,9 +64,9 @@ def verify(
         junit.unlink(missing_ok=True)
         entries = stages.entries_of(project, settings.verify_manifests)
         trained_on = trained_files(project)
-        costs.require_tools(project)
+        counting.require_tools(project)
         model = stages.train(project, workers)
-        library, _, profile = costs.counted(project, model)
+        library, _, profile = counting.counted(project, model)
         if profile.timing and (problems := profile.timing.problems(settings)):
             raise CheckFailed(f"no break time would hold on the board: {'; '.join(problems)}")
         with checks.open_target(project, model, target) as opened:
