@@ -88,7 +88,7 @@ def test_a_failed_write_names_the_file_and_leaves_the_old_one(tmp_path):
 def test_a_failed_export_names_the_file(project, tmp_path):
     waveforms = [("arc", pipeline.trained_model(project).known_input)]
     with pytest.raises(OSError, match=r"too large.*/001-arc\.wav"), files_limited_to(1000):
-        export_waveforms(project.device_json, waveforms, tmp_path / "out")
+        export_waveforms(project.device_json, waveforms, tmp_path / "out", [2048])
     assert not contents(tmp_path / "out")
 
 

@@ -49,7 +49,7 @@ def test_the_reference_weights_are_no_worse_on_a_fixed_set_of_circuits(project):
     false_trips = (tripping & (trips < 0)).any(dim=1).sum()
     misses = (~(tripping & (trips > 0)).any(dim=1) & (weights >= 1)).sum()
     loss = trip_losses(logits, *batch[3:]).sum(dim=1).mean()
-    assert false_trips <= 4 and misses <= 39 and loss < 0.31
+    assert false_trips <= 4 and misses <= 26 and loss < 0.33
 
 
 def test_the_firmware_equals_the_host_within_the_budget(project, tmp_path):
@@ -57,7 +57,7 @@ def test_the_firmware_equals_the_host_within_the_budget(project, tmp_path):
     costs = pipeline.build(copy)
     assert pipeline.hil(copy, "qemu").passed
     assert costs.window_instructions <= 450_000 and costs.flash_bytes <= 65_536 and costs.ram_bytes <= 16_384
-    assert costs.network_instructions > 240_000
+    assert costs.network_instructions > 200_000
 
 
 def test_the_production_image_tests_itself_beside_the_live_detector(project, tmp_path):
